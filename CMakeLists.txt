@@ -1,0 +1,64 @@
+cmake_minimum_required(VERSION 3.20)
+project(volley VERSION 0.1.0 LANGUAGES C CXX)
+
+option(VOLLEY_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(VOLLEY_WERROR "Treat warnings as errors" OFF)
+option(VOLLEY_TESTS "Build the C tests" OFF)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contraction into FMA would make float results depend on the CPU level.
+add_compile_options(-g1 -ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow
+                    -Wno-missing-field-initializers)
+add_compile_definitions(_GNU_SOURCE VOLLEY_VERSION="${PROJECT_VERSION}")
+if(VOLLEY_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  add_compile_options(-O3)
+endif()
+if(VOLLEY_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+                  libzstd liblz4 snappy libdeflate libbrotlidec libxxhash libutf8proc)
+pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+
+add_library(volley_objects OBJECT ${library_sources})
+target_include_directories(volley_objects PUBLIC include src)
+target_link_libraries(volley_objects PUBLIC PkgConfig::LIBRARIES Threads::Threads m)
+
+add_library(volley_static STATIC)
+add_library(volley_shared SHARED)
+target_link_libraries(volley_static PUBLIC volley_objects)
+target_link_libraries(volley_shared PRIVATE volley_objects)
+set_target_properties(volley_static volley_shared PROPERTIES OUTPUT_NAME volley)
+
+if(cli_sources)
+  add_executable(volley ${cli_sources})
+  target_link_libraries(volley PRIVATE volley_static PkgConfig::EDIT)
+endif()
+
+if(VOLLEY_TESTS)
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*_test.c)
+  foreach(source ${unit_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE volley_static PkgConfig::CMOCKA)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY unit)
+  endforeach()
+endif()

@@ -1,0 +1,19 @@
+#include "base/cpu.h"
+
+_Thread_local cpu_level cpu_level_in_use;
+
+cpu_level cpu_level_detect(void) {
+#if CPU_X86
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return CPU_BASELINE;
+    bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                  __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq");
+    return avx512 ? CPU_AVX512 : CPU_AVX2;
+#else
+    return CPU_BASELINE;
+#endif
+}
+
+void cpu_level_use(cpu_level level) {
+    assert(level <= cpu_level_detect());
+    cpu_level_in_use = level;
+}

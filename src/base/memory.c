@@ -1,0 +1,168 @@
+#include "base/memory.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum {
+    ALIGNMENT = 64,
+    POOLED_BYTES_MIN = 64 << 10,
+    HUGE_PAGE_BYTES = 2 << 20,
+    CLASS_STEP_BITS = 2, /* Four size classes per doubling waste at most a fifth of a block. */
+    CLASS_COUNT = 64 << CLASS_STEP_BITS,
+};
+#define BLOCK_BYTES_MAX ((size_t)1 << 46)
+
+typedef struct idle_block {
+    struct idle_block *next;
+    size_t bytes;
+} idle_block;
+
+static struct {
+    pthread_mutex_t lock;
+    idle_block *idle[CLASS_COUNT];
+    size_t idle_bytes;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void budget_refund(memory_budget *budget, const memory_budget *until, size_t bytes) {
+    for (; budget != until; budget = budget->parent) budget->used_bytes -= bytes;
+}
+
+static bool budget_charge(memory_budget *budget, size_t bytes) {
+    for (memory_budget *level = budget; level; level = level->parent) {
+        size_t used = level->used_bytes += bytes;
+        if (level->limit_bytes && used > level->limit_bytes) {
+            budget_refund(budget, level->parent, bytes);
+            return false;
+        }
+        size_t peak = level->peak_bytes;
+        while (used > peak && !atomic_compare_exchange_weak(&level->peak_bytes, &peak, used)) {
+        }
+    }
+    return true;
+}
+
+/* The sanitizer sees only what comes from malloc. */
+static bool is_pooled(size_t bytes) {
+    return !ADDRESS_SANITIZER && bytes >= POOLED_BYTES_MIN;
+}
+
+static int class_shift(size_t bytes) {
+    return 63 - __builtin_clzll(bytes) - CLASS_STEP_BITS;
+}
+
+static size_t class_of(size_t bytes) {
+    int shift = class_shift(bytes);
+    return ((size_t)shift << CLASS_STEP_BITS) + (bytes >> shift);
+}
+
+static size_t block_bytes(size_t size) {
+    size_t bytes = ROUND_UP(size + MEMORY_PADDING, ALIGNMENT);
+    return is_pooled(bytes) ? ROUND_UP(bytes, (size_t)1 << class_shift(bytes)) : bytes;
+}
+
+static void *map_block(size_t bytes) {
+    size_t slack = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 0;
+    char *start =
+        mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    if (!slack) return start;
+    size_t lead = -(uintptr_t)start % HUGE_PAGE_BYTES;
+    if (lead) munmap(start, lead);
+    munmap(start + lead + bytes, slack - lead);
+    madvise(start + lead, bytes, MADV_HUGEPAGE);
+    return start + lead;
+}
+
+static idle_block *pool_pop_locked(size_t size_class) {
+    idle_block *block = pool.idle[size_class];
+    if (block) {
+        pool.idle[size_class] = block->next;
+        pool.idle_bytes -= block->bytes;
+    }
+    return block;
+}
+
+/* Unmaps the largest idle blocks until `bytes` are gone or only `keep_bytes` remain. */
+static void pool_release(size_t bytes, size_t keep_bytes) {
+    idle_block *released = NULL;
+    pthread_mutex_lock(&pool.lock);
+    for (size_t size_class = CLASS_COUNT - 1; bytes > 0 && pool.idle_bytes > keep_bytes;) {
+        idle_block *block = pool_pop_locked(size_class);
+        if (!block) {
+            size_class--;
+            continue;
+        }
+        bytes -= MIN(bytes, block->bytes);
+        block->next = released;
+        released = block;
+    }
+    pthread_mutex_unlock(&pool.lock);
+    while (released) {
+        idle_block *block = released;
+        released = block->next;
+        munmap(block, block->bytes);
+    }
+}
+
+static void *pool_take(size_t bytes) {
+    enum { IDLE_BYTES_TOLERATED = 32 << 20 };
+    pthread_mutex_lock(&pool.lock);
+    idle_block *block = pool_pop_locked(class_of(bytes));
+    pthread_mutex_unlock(&pool.lock);
+    if (block) return block;
+    /* Trading idle blocks of other sizes for the new one keeps the pool from raising the peak. */
+    pool_release(bytes, IDLE_BYTES_TOLERATED);
+    return map_block(bytes);
+}
+
+static void pool_put(idle_block *block, size_t bytes) {
+    pthread_mutex_lock(&pool.lock);
+    *block = (idle_block){.next = pool.idle[class_of(bytes)], .bytes = bytes};
+    pool.idle[class_of(bytes)] = block;
+    pool.idle_bytes += bytes;
+    pthread_mutex_unlock(&pool.lock);
+}
+
+void *memory_alloc(memory_budget *budget, size_t size) {
+    if (size > BLOCK_BYTES_MAX) return NULL;
+    size_t bytes = block_bytes(size);
+    if (!budget_charge(budget, bytes)) return NULL;
+    void *block = is_pooled(bytes) ? pool_take(bytes) : aligned_alloc(ALIGNMENT, bytes);
+    if (!block) budget_refund(budget, NULL, bytes);
+    return block;
+}
+
+void memory_free(memory_budget *budget, void *block, size_t size) {
+    if (!block) return;
+    size_t bytes = block_bytes(size);
+    budget_refund(budget, NULL, bytes);
+    if (is_pooled(bytes)) {
+        pool_put(block, bytes);
+    } else {
+        free(block);
+    }
+}
+
+void memory_trim(size_t keep_bytes) {
+    pool_release(SIZE_MAX, keep_bytes);
+}
+
+void *buffer_reserve(buffer *target, size_t size, size_t keep) {
+    if (target->data && size <= target->capacity) return target->data;
+    if (size > BLOCK_BYTES_MAX) return NULL;
+    /* Doubling bounds the copying; with nothing to copy it would only waste memory. */
+    size_t capacity = block_bytes(MAX(size, 2 * keep)) - MEMORY_PADDING;
+    void *data = memory_alloc(target->budget, capacity);
+    if (!data) return NULL;
+    if (target->data) memcpy(data, target->data, keep);
+    buffer_cleanup(target);
+    target->data = data;
+    target->capacity = capacity;
+    return data;
+}
+
+void buffer_cleanup(buffer *target) {
+    memory_free(target->budget, TAKE(target->data), target->capacity);
+    target->capacity = 0;
+}

@@ -1,0 +1,38 @@
+/* memory.h: blocks of memory, charged to a budget. Large blocks are pooled, because the kernel
+ * takes longer to supply a fresh page than most operators take to fill it. Thread-safe. */
+#pragma once
+#include "base/compiler.h"
+#include <stdatomic.h>
+
+/* This many bytes after every block and arena allocation may be read, so that vector loops need
+ * no scalar tail. Their content is arbitrary. */
+enum { MEMORY_PADDING = 64 };
+
+/* Budgets nest (connection, query, operator), and a charge must fit every level. */
+typedef struct memory_budget {
+    struct memory_budget *parent;
+    size_t limit_bytes; /* 0 for no limit at this level. */
+    atomic_size_t used_bytes;
+    atomic_size_t peak_bytes;
+} memory_budget;
+
+/* Returns uninitialised memory aligned to 64 bytes, or NULL if the budget or the system refuses.
+ * A NULL budget is charged nothing. */
+MUST_USE void *memory_alloc(memory_budget *budget, size_t size);
+/* Takes the budget and size that memory_alloc was given. Accepts NULL. */
+void memory_free(memory_budget *budget, void *block, size_t size);
+/* Returns pooled blocks to the system, until at most `keep_bytes` remain. */
+void memory_trim(size_t keep_bytes);
+
+/* One block that grows on demand. Start it as {.budget = budget}. */
+typedef struct buffer {
+    memory_budget *budget;
+    void *data;
+    size_t capacity;
+} buffer;
+
+/* Makes room for `size` bytes, keeping the first `keep`. Returns the data, or NULL with the buffer
+ * unchanged. */
+MUST_USE void *buffer_reserve(buffer *target, size_t size, size_t keep);
+/* Frees the block. The buffer can be used again. */
+void buffer_cleanup(buffer *target);

@@ -1,0 +1,18 @@
+/* text.h: building a string piece by piece. A failure to grow is remembered and reported at the
+ * end, so that printing code needs no check per piece. */
+#pragma once
+#include "base/arena.h"
+
+/* Start it as {.owner = arena}. */
+typedef struct text_builder {
+    arena *owner;
+    char *data;
+    size_t length, capacity;
+    bool failed;
+} text_builder;
+
+void text_append(text_builder *text, const char *bytes, size_t length);
+void text_put(text_builder *text, const char *piece);
+PRINTF(2) void text_printf(text_builder *text, const char *format, ...);
+/* The text so far, terminated and owned by the arena, or NULL if memory ran out. */
+MUST_USE const char *text_finish(text_builder *text);

@@ -1,0 +1,30 @@
+/* exec.h: runs an optimized plan on the process's thread pool. One thread at a time takes a query's
+ * results; any thread may cancel it. */
+#pragma once
+#include "base/cpu.h"
+#include "plan/explain.h"
+
+typedef struct exec_query exec_query;
+
+typedef struct exec_options {
+    memory_budget *budget;
+    uint32_t thread_count;
+    uint32_t batch_rows; /* From 1 to BATCH_ROWS_MAX. Tests lower it to cross every boundary. */
+    cpu_level level;
+    bool is_profiled;
+    /* Optional. The query stops soon after this becomes true, which a signal handler may do. */
+    const atomic_bool *is_cancelled;
+} exec_options;
+
+/* Starts the query, which runs until its results fill a small buffer. It borrows the plan, the
+ * budget and the flag until it is freed. The caller owns *out, which is untouched on failure. */
+MUST_USE volley_status exec_query_start(const plan_context *context, const plan_node *root,
+                                        const exec_options *options, exec_query **out,
+                                        volley_error *err);
+/* Waits for the next batch, in the query's order. It has rows, its columns are flat but may be
+ * narrow, and it is valid until the next call. *out is NULL at the end. */
+MUST_USE volley_status exec_query_next(exec_query *query, const batch **out, volley_error *err);
+/* Indexed by node id. For a profiled query whose results have ended; the query owns them. */
+const plan_profile *exec_query_profiles(exec_query *query);
+/* Stops the query if it still runs, and waits for its workers. Accepts NULL. */
+void exec_query_free(exec_query *query);

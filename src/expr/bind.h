@@ -1,0 +1,21 @@
+/* bind.h: building expressions from arguments of any type, by DuckDB's rules for implicit casts.
+ * Errors here carry no position; the SQL binder adds it. */
+#pragma once
+#include "expr/expr.h"
+
+/* Returns `operand` itself if it has the type. Fails if no cast joins the two types. */
+MUST_USE volley_status expr_bind_cast(arena *owner, const expr *operand, sql_type type, bool is_try,
+                                      const expr **out, volley_error *err);
+/* The type that CASE, COALESCE, VALUES and set operations give to these expressions. `context`
+ * names the construct in the error. */
+MUST_USE volley_status expr_common_type(const expr *const *items, size_t count, const char *context,
+                                        sql_type *out, volley_error *err);
+/* Casts the operands of a comparison or an IN list, in place, to the type they are compared in. */
+MUST_USE volley_status expr_unify_operands(arena *owner, const expr **operands, size_t count,
+                                           bool is_ordering, volley_error *err);
+/* Calls a scalar function. Operators go by their spelling: "+", "-" and "~" with one argument, and
+ * with two "+", "-", "*", "/", "//", "%", "^", "||", "&", "|", "<<", ">>". LIKE and ILIKE are
+ * "like" and "ilike", with an optional third argument for ESCAPE. EXTRACT is "date_part". An
+ * unknown name is VOLLEY_NOT_FOUND, with the nearest scalar or aggregate name as the hint. */
+MUST_USE volley_status expr_bind_call(arena *owner, const char *name, const expr *const *args,
+                                      size_t count, const expr **out, volley_error *err);

@@ -1,0 +1,95 @@
+/* expr.h: typed expressions. A node is immutable and lives in the statement's arena, so trees share
+ * nodes and threads share trees. Constructors that return a pointer return NULL without memory. */
+#pragma once
+#include "vector/value.h"
+
+/* Names a column throughout one statement, wherever it stands in a batch. */
+typedef uint32_t column_id;
+
+/* The binder refuses deeper trees, so passes may recurse. */
+enum { EXPR_DEPTH_MAX = 1000 };
+
+typedef enum __attribute__((packed)) expr_kind {
+    EXPR_COLUMN,
+    EXPR_CONSTANT,
+    EXPR_CALL, /* A function or an arithmetic operator from the registry. */
+    EXPR_CAST,
+    EXPR_COMPARE, /* Two arguments of one type. */
+    EXPR_AND,     /* Two arguments or more. */
+    EXPR_OR,      /* Two arguments or more. */
+    EXPR_NOT,
+    EXPR_IS_NULL,
+    EXPR_IN,   /* args[0] IN (the rest), which are constants of its type. */
+    EXPR_CASE, /* when, then, when, then, ..., else. A branch sees only the rows that take it. */
+    EXPR_COALESCE, /* An argument sees only the rows for which all before it are NULL. */
+} expr_kind;
+
+typedef enum __attribute__((packed)) compare_op {
+    COMPARE_EQ,
+    COMPARE_NE,
+    COMPARE_LT,
+    COMPARE_LE,
+    COMPARE_GT,
+    COMPARE_GE,
+    COMPARE_NOT_DISTINCT,
+    COMPARE_DISTINCT,
+} compare_op;
+
+typedef struct func_def func_def;
+typedef struct expr expr;
+struct expr {
+    expr_kind kind;
+    bool can_fail;    /* Some input makes this tree raise an error. */
+    bool is_volatile; /* This tree may give another result each time, like random(). */
+    bool has_columns; /* This tree reads a column. */
+    uint32_t depth;   /* 1 for a leaf. */
+    uint64_t hash;    /* Equal for trees that expr_equal accepts. */
+    sql_type type;
+    uint32_t arg_count;
+    const expr *const *args;
+    union {
+        struct {
+            column_id id;
+            const char *name; /* For people; two columns may share it. */
+        } column;
+        struct {
+            value constant;
+            bool is_literal; /* Written in the query, so it may take the type of what it meets. */
+        };
+        const func_def *function;
+        compare_op op;
+        bool is_try; /* TRY_CAST gives NULL where CAST fails. */
+    };
+};
+typedef LIST(const expr *) expr_list;
+
+/* These take arguments that already have the right types; see expr/bind.h for those that do not. */
+MUST_USE const expr *expr_column(arena *owner, column_id id, const char *name, sql_type type);
+MUST_USE const expr *expr_constant(arena *owner, value item); /* Copies a string. */
+MUST_USE const expr *expr_literal(arena *owner, value item);
+MUST_USE const expr *expr_boolean(arena *owner, bool truth);
+MUST_USE const expr *expr_compare(arena *owner, compare_op op, const expr *left, const expr *right);
+MUST_USE const expr *expr_not(arena *owner, const expr *operand);
+MUST_USE const expr *expr_is_null(arena *owner, const expr *operand);
+/* For EXPR_AND, OR, IN, CASE and COALESCE. Copies `args`. AND and OR absorb arguments of their own
+ * kind; of one argument they are that argument, and of none TRUE and FALSE. */
+MUST_USE const expr *expr_make(arena *owner, expr_kind kind, const expr *const *args, size_t count);
+/* The same node over other arguments of the same types. Copies `args`. */
+MUST_USE const expr *expr_with_args(arena *owner, const expr *node, const expr *const *args);
+
+/* The same computation. Columns are equal by id. */
+bool expr_equal(const expr *a, const expr *b);
+/* a op b is b compare_op_mirror(op) a, and NOT (a op b) is a compare_op_negate(op) b. */
+compare_op compare_op_mirror(compare_op op);
+compare_op compare_op_negate(compare_op op);
+
+/* Calls `visit` for each column reference until it returns false. Returns whether it never did. */
+bool expr_each_column(const expr *tree, bool (*visit)(void *context, const expr *column),
+                      void *context);
+/* Replaces each column for which `replace` returns an expression, which must have its type.
+ * Returns `tree` itself if nothing changes. */
+MUST_USE const expr *expr_replace_columns(arena *owner, const expr *tree,
+                                          const expr *(*replace)(void *context, const expr *column),
+                                          void *context);
+/* Appends the tree as SQL. */
+void expr_print(text_builder *text, const expr *tree);

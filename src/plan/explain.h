@@ -1,0 +1,14 @@
+/* explain.h: a plan as indented text, for EXPLAIN and EXPLAIN ANALYZE. */
+#pragma once
+#include "plan/plan.h"
+
+/* What one operator did. */
+typedef struct plan_profile {
+    uint64_t rows;    /* That it gave. */
+    uint64_t time_ns; /* In it alone, summed over threads. */
+    uint64_t peak_bytes;
+} plan_profile;
+
+/* Appends a line per node, and each shared subplan once. `profiles` is indexed by node id, and is
+ * NULL for a plan that has not run. */
+void plan_explain(text_builder *text, const plan_node *root, const plan_profile *profiles);

@@ -1,0 +1,17 @@
+#include "plan/plan.h"
+
+const expr *plan_new_column(plan_context *context, const char *name, sql_type type) {
+    return expr_column(context->owner, context->column_count++, name, type);
+}
+
+plan_node *plan_new_node(plan_context *context, plan_kind kind, plan_node *left, plan_node *right) {
+    plan_node *node = arena_alloc_zeroed(context->owner, sizeof *node);
+    plan_node **inputs =
+        arena_copy(context->owner, (plan_node *[]){left, right}, sizeof(plan_node *[2]));
+    if (!node || !inputs) return NULL;
+    assert(left || !right);
+    node->kind = kind;
+    node->id = context->node_count++;
+    node->inputs = (plan_node_list){.items = inputs, .count = !!left + !!right, .capacity = 2};
+    return node;
+}

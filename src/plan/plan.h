@@ -1,0 +1,147 @@
+/* plan.h: relational plans. The binder builds one in the statement's arena, the optimizer rewrites
+ * it in place, and execution only reads it.
+ *
+ * A column is an EXPR_COLUMN node whose id is unique in the statement: one node defines it, and the
+ * nodes above pass it on. Nodes form trees, which PLAN_SHARED nodes join into a DAG. */
+#pragma once
+#include "expr/aggregate.h"
+#include "table/table.h"
+
+/* The binder refuses deeper plans, so passes may recurse. */
+enum { PLAN_DEPTH_MAX = 2000 };
+
+typedef enum plan_kind {
+    PLAN_SCAN,
+    PLAN_SHARED, /* Reads a subplan that is computed once. */
+    PLAN_FILTER,
+    PLAN_PROJECT,
+    PLAN_EXPAND, /* Gives each input row once per projection. */
+    PLAN_REPEAT, /* Gives each input row a computed number of times. */
+    PLAN_JOIN,
+    PLAN_AGGREGATE, /* Without keys, it gives one row even for no input. */
+    PLAN_SORT,
+    PLAN_LIMIT,
+    PLAN_UNION_ALL, /* Column i is column i of each input in turn. The types are the same. */
+    PLAN_KIND_COUNT,
+} plan_kind;
+
+/* inputs[0] is the left side, which streams; inputs[1] is the right side, which is built. */
+typedef enum join_kind {
+    JOIN_INNER,
+    JOIN_LEFT,
+    JOIN_RIGHT,
+    JOIN_FULL,
+    JOIN_SEMI,       /* Left rows with a match. */
+    JOIN_ANTI,       /* Left rows without one. */
+    JOIN_RIGHT_SEMI, /* Right rows with a match. */
+    JOIN_RIGHT_ANTI, /* Right rows without one. */
+    JOIN_SINGLE,     /* A left join that fails on a second match: a scalar subquery. */
+    JOIN_MARK,       /* Each left row once, with a mark: EXISTS, IN and ANY. */
+} join_kind;
+
+typedef struct plan_node plan_node;
+
+typedef struct sort_key {
+    const expr *column; /* One of the input's. */
+    bool descending, nulls_first;
+} sort_key;
+
+/* Lets a scan drop rows that an operator above it is going to drop: those whose value is not among
+ * the right side's for one key of a join, or is worse than the first key of a full top-N. */
+typedef struct runtime_filter {
+    const plan_node
+        *producer;      /* A join with the scan under its left input, or a sort with a limit. */
+    uint32_t key;       /* Index into the join's keys; a COMPARE_EQ one. */
+    const expr *column; /* One of the scan's `reads`, of the key's type. */
+} runtime_filter;
+
+/* The range that a column stored as a 32- or 64-bit integer is expected in. Only a hint. */
+typedef struct key_range {
+    bool is_known;
+    int64_t min, max;
+} key_range;
+
+typedef struct shared_plan {
+    uint32_t id; /* From the same counter as node ids. */
+    const char *name;
+    plan_node *root;
+    bool must_materialize; /* AS MATERIALIZED. */
+} shared_plan;
+
+typedef LIST(plan_node *) plan_node_list;
+typedef LIST(uint32_t) index_list;
+typedef LIST(aggregate_call) aggregate_list;
+typedef LIST(sort_key) sort_key_list;
+#define LIMIT_NONE UINT64_MAX
+
+struct plan_node {
+    plan_kind kind;
+    uint32_t id; /* Unique in the statement, and below plan_context.node_count. */
+    plan_node_list inputs;
+    /* The output. A scan, filter, repeat, join, sort or limit gives any of the columns that it has,
+     * in any order; for the other kinds the meaning is by position. */
+    expr_list columns;
+    double estimated_rows;
+    union {
+        struct {
+            const table *source;
+            expr_list reads;   /* The columns that the output and the filters use. */
+            index_list fields; /* The table's field for each of `reads`. */
+            expr_list filters; /* Conjuncts. One that can fail runs after all before it. */
+            LIST(runtime_filter) runtime_filters;
+        } scan;
+        struct {
+            shared_plan *plan;
+            index_list positions; /* Column i is plan->root->columns.items[positions.items[i]]. */
+        } shared;
+        struct {
+            expr_list conditions; /* Conjuncts, in the same order of evaluation as a scan's. */
+        } filter;
+        struct {
+            expr_list exprs; /* One per column. A column that is passed on may keep its id. */
+        } project;
+        struct {
+            uint32_t projection_count;
+            expr_list exprs; /* The projections one after another, each with one per column. */
+        } expand;
+        struct {
+            const expr *times; /* A BIGINT that is not NULL. Below 1, the row is dropped. */
+        } repeat;
+        struct {
+            join_kind kind;
+            /* The right side may read the left side's columns. The optimizer rewrites these away.
+             */
+            bool is_dependent;
+            /* A pair matches when all keys and conditions are TRUE. The optimizer moves conditions
+             * to `keys`: COMPARE_EQ or COMPARE_NOT_DISTINCT, from a left to a right expression. */
+            expr_list keys, conditions;
+            /* JOIN_MARK defines the BOOLEAN column `mark`: the OR of `mark_test` over a row's
+             * matches, in three-valued logic. Without a test, it is whether the row has a match. */
+            const expr *mark, *mark_test;
+        } join;
+        struct { /* The columns are the keys, then the calls. A key may keep its id, as above. */
+            expr_list keys;
+            aggregate_list calls;
+            LIST(key_range) key_ranges; /* Empty, or one per key. */
+        } aggregate;
+        struct {
+            sort_key_list keys;
+            uint64_t limit; /* Only this many rows are given. LIMIT_NONE for all. */
+        } sort;
+        struct {
+            uint64_t count, offset; /* `count` may be LIMIT_NONE. */
+        } limit;
+    };
+};
+
+/* The source of one statement's nodes and ids. Start it as {.owner = arena}. */
+typedef struct plan_context {
+    arena *owner;
+    uint32_t column_count, node_count;
+} plan_context;
+
+/* These return NULL without memory. A node is zeroed but for its kind, id and the inputs that are
+ * not NULL; the caller sets its columns. */
+MUST_USE const expr *plan_new_column(plan_context *context, const char *name, sql_type type);
+MUST_USE plan_node *plan_new_node(plan_context *context, plan_kind kind, plan_node *left,
+                                  plan_node *right);

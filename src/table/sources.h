@@ -1,0 +1,16 @@
+/* sources.h: the built-in tables. Each lives in `owner`. */
+#pragma once
+#include "table/table.h"
+
+/* Parquet files, each named by a path, a glob or a folder. Columns are united by name and widened
+ * to a common type. Reads the footers. */
+MUST_USE volley_status table_open_parquet(arena *owner, const char *const *patterns, size_t count,
+                                          const table **out, volley_error *err);
+/* One BIGINT column: `count` numbers from `start` in steps of `step`, none of which overflows. */
+MUST_USE volley_status table_open_range(arena *owner, const char *column_name, int64_t start,
+                                        int64_t step, uint64_t count, const table **out,
+                                        volley_error *err);
+/* Borrows the fields and `cells`, which holds the rows one after another in the fields' types. */
+MUST_USE volley_status table_open_values(arena *owner, const char *name, const field *fields,
+                                         uint32_t field_count, const value *cells,
+                                         uint64_t row_count, const table **out, volley_error *err);

@@ -1,0 +1,60 @@
+/* table.h: the interface of everything that can be scanned. A table hands out morsels and reads
+ * single columns at chosen rows; the scan operator decides what to read, and applies the filters.
+ *
+ * A table lives in its statement's arena, and any thread may use it. A scan is shared by the
+ * workers of one operator, and each worker has its own reader. Each is freed with its arena. */
+#pragma once
+#include "vector/batch.h"
+
+typedef struct table table;
+typedef struct table_scan table_scan;
+typedef struct table_reader table_reader;
+
+typedef struct table_scan_request {
+    const uint32_t *fields; /* The fields to read. Readers number their columns by this list. */
+    size_t field_count;
+    size_t
+        worker_count; /* Large parts are split, so that this many workers stay busy to the end. */
+} table_scan_request;
+
+/* Consecutive rows that one reader has claimed. */
+typedef struct table_morsel {
+    uint32_t sequence;         /* Morsels are claimed, and numbered, in the order of the table. */
+    uint64_t row_count;        /* 0 when none is left. */
+    const column_stats *stats; /* One per column, valid until the reader's next claim. */
+} table_morsel;
+
+/* Some of the rows [first, first + count) of a morsel. */
+typedef struct table_rows {
+    uint64_t first;
+    size_t count;              /* At most BATCH_ROWS_MAX. */
+    const uint32_t *selection; /* Ascending and relative to `first`, or NULL for all. */
+    size_t selected_count;     /* Never 0. Equal to `count` without a selection. */
+} table_rows;
+
+typedef struct table_ops {
+    /* Over the whole table, for estimates. Strings are in `owner`. */
+    volley_status (*stats)(const table *self, uint32_t field_index, arena *owner, column_stats *out,
+                           volley_error *err);
+    volley_status (*open_scan)(const table *self, const table_scan_request *request, arena *owner,
+                               table_scan **out, volley_error *err);
+    /* Page buffers are charged to the budget of `owner`. */
+    volley_status (*open_reader)(table_scan *scan, arena *owner, table_reader **out,
+                                 volley_error *err);
+    /* Reads no data, so a morsel that its statistics rule out costs next to nothing. */
+    volley_status (*claim)(table_reader *reader, table_morsel *out, volley_error *err);
+    /* Reads the selected rows of one column into a vector of any shape, valid until the column is
+     * read again or `scratch` is reset. Within a morsel, a column's windows ascend and do not
+     * overlap. What lies between them is skipped, without decompression where possible. */
+    volley_status (*read)(table_reader *reader, size_t column, table_rows rows, arena *scratch,
+                          vector *out, volley_error *err);
+} table_ops;
+
+struct table {
+    const table_ops *ops;
+    const char *name; /* For plans and messages: the path or pattern as the user wrote it. */
+    const field *fields;
+    uint32_t field_count;
+    uint64_t row_count;
+    const double *field_bytes; /* The mean size of a value of each field, for estimates. */
+};

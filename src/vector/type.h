@@ -1,0 +1,112 @@
+/* type.h: SQL types, and the few kinds of storage behind them. Kernels are written per storage, so
+ * a type that shares one (SMALLINT in 32 bits) adds a range check and no kernel. */
+#pragma once
+#include "base/text.h"
+
+typedef enum __attribute__((packed)) type_id {
+    TYPE_NULL, /* Of a bare NULL. Stored as STORAGE_I32. */
+    TYPE_BOOLEAN,
+    TYPE_TINYINT,
+    TYPE_SMALLINT,
+    TYPE_INTEGER,
+    TYPE_BIGINT,
+    TYPE_HUGEINT,
+    TYPE_UTINYINT,
+    TYPE_USMALLINT,
+    TYPE_UINTEGER,
+    TYPE_UBIGINT,
+    TYPE_DECIMAL, /* The value times 10^scale. */
+    TYPE_FLOAT,
+    TYPE_DOUBLE,
+    TYPE_DATE,         /* Days since 1970. */
+    TYPE_TIME,         /* Microseconds since midnight. */
+    TYPE_TIMESTAMP,    /* Microseconds since 1970. */
+    TYPE_TIMESTAMP_NS, /* Nanoseconds since 1970. */
+    TYPE_TIMESTAMPTZ,  /* Microseconds since 1970 UTC. */
+    TYPE_INTERVAL,
+    TYPE_VARCHAR, /* Always valid UTF-8. */
+    TYPE_BLOB,
+    TYPE_UUID, /* The big-endian number with its top bit flipped, so that it sorts as signed. */
+    TYPE_LIST, /* One member: the element. */
+    TYPE_STRUCT,
+    TYPE_MAP, /* Two members: the key and the value. */
+    TYPE_COUNT,
+} type_id;
+
+typedef enum __attribute__((packed)) storage_kind {
+    STORAGE_BOOL, /* A uint8_t that is 0 or 1, under NULLs too. */
+    STORAGE_I32,
+    STORAGE_I64,
+    STORAGE_I128,
+    STORAGE_F32,
+    STORAGE_F64,
+    STORAGE_INTERVAL,
+    STORAGE_STRING, /* A string_view. */
+    STORAGE_NESTED, /* No operator computes on these, so the binder refuses to read them. */
+    STORAGE_COUNT,
+} storage_kind;
+
+typedef struct interval {
+    int32_t months, days;
+    int64_t micros;
+} interval;
+
+#define MICROS_PER_DAY INT64_C(86400000000)
+enum { DECIMAL_DIGITS_MAX = 38, DECIMAL_DIGITS_I64 = 18 };
+
+typedef struct field field;
+/* Passed by value. The members of a nested type are borrowed. */
+typedef struct sql_type {
+    type_id id;
+    uint8_t precision, scale;
+    uint32_t member_count;
+    const field *members;
+} sql_type;
+
+struct field {
+    const char *name;
+    sql_type type;
+};
+
+static inline sql_type type_of(type_id id) {
+    return (sql_type){.id = id};
+}
+static inline sql_type type_decimal(int precision, int scale) {
+    return (sql_type){.id = TYPE_DECIMAL, .precision = (uint8_t)precision, .scale = (uint8_t)scale};
+}
+static inline bool type_is_integer(sql_type type) {
+    return type.id >= TYPE_TINYINT && type.id <= TYPE_UBIGINT;
+}
+static inline bool type_is_float(sql_type type) {
+    return type.id == TYPE_FLOAT || type.id == TYPE_DOUBLE;
+}
+static inline bool type_is_numeric(sql_type type) {
+    return type.id >= TYPE_TINYINT && type.id <= TYPE_DOUBLE;
+}
+static inline bool type_is_nested(sql_type type) {
+    return type.id >= TYPE_LIST;
+}
+
+bool type_equal(sql_type a, sql_type b);
+storage_kind type_storage(sql_type type);
+/* The least and greatest stored value of an integer or decimal type. */
+void type_range(sql_type type, int128 *min, int128 *max);
+/* For exponents from 0 to DECIMAL_DIGITS_MAX. */
+int128 decimal_power_of_ten(int exponent);
+
+void type_print(text_builder *text, sql_type type);
+/* For messages: type_name(type).text. A nested type shows only its kind. */
+typedef struct type_label {
+    char text[24];
+} type_label;
+type_label type_name(sql_type type);
+
+static inline size_t storage_width(storage_kind storage) {
+    static const uint8_t widths[STORAGE_COUNT] = {1, 4, 8, 16, 4, 8, 16, 16, 0};
+    return widths[storage];
+}
+
+/* Intervals compare by this length, in which a month has 30 days. */
+static inline int128 interval_length_micros(interval span) {
+    return (int128)((int64_t)span.months * 30 + span.days) * MICROS_PER_DAY + span.micros;
+}

@@ -1,0 +1,46 @@
+/* value.h: one SQL value, for constants, statistics and other work that is not per row. */
+#pragma once
+#include "vector/string_view.h"
+#include "vector/type.h"
+
+typedef struct value {
+    sql_type type;
+    bool is_null;
+    union { /* The member for type_storage(type). */
+        uint8_t boolean;
+        int32_t i32;
+        int64_t i64;
+        int128 i128;
+        float f32;
+        double f64;
+        interval span;
+        string_view string;
+    } as;
+} value;
+
+static inline value value_null(sql_type type) {
+    return (value){.type = type, .is_null = true, .as.i128 = 0};
+}
+/* For types that are stored as integers or booleans. The number must fit the storage. */
+value value_from_integer(sql_type type, int128 number);
+int128 value_to_integer(const value *item);
+
+/* The order of two stored values, as ORDER BY and comparisons see it: zeros are equal, and NaN is
+ * equal to itself and above every number. */
+int storage_compare(storage_kind storage, const void *a, const void *b);
+/* For values of one type that are not NULL. */
+static inline int value_compare(const value *a, const value *b) {
+    return storage_compare(type_storage(a->type), &a->as, &b->as);
+}
+
+static ALWAYS_INLINE int float_compare(double a, double b) {
+    return a != a || b != b ? (a != a) - (b != b) : COMPARE(a, b);
+}
+
+/* What a file claims about a column, in a table or a part of one. */
+typedef struct column_stats {
+    bool has_range;     /* Every value but NULL and NaN lies in [min, max]. */
+    bool may_have_null; /* False only when it is known that no row is NULL. */
+    bool all_null;      /* True only when it is known that every row is NULL. */
+    value min, max;
+} column_stats;

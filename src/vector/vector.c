@@ -1,0 +1,168 @@
+#include "vector/vector.h"
+
+#include "base/cpu.h"
+
+uint64_t vector_new_dictionary_id(void) {
+    static atomic_uint_fast64_t last_id;
+    return ++last_id;
+}
+
+value vector_get(const vector *column, size_t row) {
+    if (!vector_is_valid(column, row)) return value_null(column->type);
+    size_t width = storage_width(column->storage);
+    const char *slot = (const char *)column->values + vector_slot(column, row) * width;
+    if (vector_is_narrow(column)) return value_from_integer(column->type, LOAD(int64_t, slot));
+    value item = {.type = column->type, .as.i128 = 0};
+    memcpy(&item.as, slot, width);
+    return item;
+}
+
+volley_status vector_constant(const value *item, arena *owner, vector *out, volley_error *err) {
+    value *copy = NEW(owner, value);
+    if (!item->is_null) *copy = *item;
+    *out = vector_flat(item->type, &copy->as, item->is_null ? NEW(owner, uint64_t) : NULL);
+    out->shape = VECTOR_CONSTANT;
+    if (out->storage == STORAGE_I128 && copy->as.i128 == copy->as.i64) out->storage = STORAGE_I64;
+    if (out->storage == STORAGE_STRING) TRY(string_own(&copy->as.string, owner, err));
+    return VOLLEY_OK;
+}
+
+/* Expands `statement` once for each item width, with WIDTH a constant. */
+#define FOR_WIDTH(width, statement)                                                                \
+    switch (width) {                                                                               \
+    case 1: {                                                                                      \
+        enum { WIDTH = 1 };                                                                        \
+        statement;                                                                                 \
+        break;                                                                                     \
+    }                                                                                              \
+    case 4: {                                                                                      \
+        enum { WIDTH = 4 };                                                                        \
+        statement;                                                                                 \
+        break;                                                                                     \
+    }                                                                                              \
+    case 8: {                                                                                      \
+        enum { WIDTH = 8 };                                                                        \
+        statement;                                                                                 \
+        break;                                                                                     \
+    }                                                                                              \
+    case 16: {                                                                                     \
+        enum { WIDTH = 16 };                                                                       \
+        statement;                                                                                 \
+        break;                                                                                     \
+    }                                                                                              \
+    default: UNREACHABLE();                                                                        \
+    }
+
+static ALWAYS_INLINE void gather_items(char *restrict out, const char *values, size_t width,
+                                       const uint32_t *rows, size_t count) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) memcpy(out + i * width, values + rows[i] * width, width);
+}
+
+void values_gather(void *out, const void *values, size_t width, const uint32_t *rows,
+                   size_t count) {
+    FOR_WIDTH(width, gather_items(out, values, WIDTH, rows, count));
+}
+
+KERNEL(void, values_repeat,
+       (char *restrict out, const void *restrict item, size_t width, size_t count),
+       (out, item, width, count)) {
+    FOR_WIDTH(width, for (size_t i = 0; i < count; i++) memcpy(out + i * WIDTH, item, WIDTH));
+}
+
+volley_status vector_flatten(const vector *column, size_t count, arena *scratch, vector *out,
+                             volley_error *err) {
+    vector flat = {.type = column->type,
+                   .storage = column->storage,
+                   .values = column->values,
+                   .validity = column->validity};
+    if (column->shape != VECTOR_FLAT) {
+        size_t width = storage_width(column->storage);
+        char *values = ALLOC(scratch, char, count *width);
+        flat.values = values;
+        if (column->shape == VECTOR_DICTIONARY) {
+            values_gather(values, column->values, width, column->codes, count);
+        } else {
+            DISPATCH(values_repeat)(values, column->values, width, count);
+            flat.validity = vector_is_valid(column, 0)
+                                ? NULL
+                                : NEW_ARRAY(scratch, uint64_t, bitmap_words(count));
+        }
+    }
+    *out = flat;
+    return VOLLEY_OK;
+}
+
+volley_status vector_normalize(const vector *column, size_t count, arena *scratch, vector *out,
+                               volley_error *err) {
+    TRY(vector_flatten(column, count, scratch, out, err));
+    if (!vector_is_narrow(out)) return VOLLEY_OK;
+    const int64_t *narrow = out->values;
+    int128 *wide = ALLOC(scratch, int128, count);
+    for (size_t i = 0; i < count; i++) wide[i] = narrow[i];
+    *out = vector_flat(out->type, wide, out->validity);
+    return VOLLEY_OK;
+}
+
+/* Returns whether any gathered bit is clear. */
+static bool bits_gather(uint64_t *out, const uint64_t *bits, const uint32_t *rows, size_t count) {
+    uint64_t any_clear = 0;
+    for (size_t first = 0; first < count; first += 64) {
+        uint64_t clear = 0;
+        for (size_t i = 0; i < MIN(64, count - first); i++)
+            clear |= (uint64_t)!bitmap_get(bits, rows[first + i]) << i;
+        out[first / 64] = ~clear;
+        any_clear |= clear;
+    }
+    return any_clear;
+}
+
+volley_status vector_gather(const vector *column, const uint32_t *rows, size_t count,
+                            arena *scratch, vector *out, volley_error *err) {
+    vector picked = *column;
+    if (column->shape == VECTOR_DICTIONARY) {
+        uint32_t *codes = ALLOC(scratch, uint32_t, count);
+        values_gather(codes, column->codes, sizeof *codes, rows, count);
+        picked.codes = codes;
+    } else if (column->shape == VECTOR_FLAT) {
+        size_t width = storage_width(column->storage);
+        char *values = ALLOC(scratch, char, count *width);
+        values_gather(values, column->values, width, rows, count);
+        picked.values = values;
+    }
+    if (column->validity && column->shape != VECTOR_CONSTANT) {
+        uint64_t *validity = ALLOC(scratch, uint64_t, bitmap_words(count));
+        picked.validity = bits_gather(validity, column->validity, rows, count) ? validity : NULL;
+    }
+    *out = picked;
+    return VOLLEY_OK;
+}
+
+volley_status strings_own(string_view *strings, size_t count, arena *owner, volley_error *err) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += string_is_inline(&strings[i]) ? 0 : strings[i].length;
+    if (!total) return VOLLEY_OK;
+    char *bytes = ALLOC(owner, char, total);
+    for (size_t i = 0; i < count; i++) {
+        if (string_is_inline(&strings[i])) continue;
+        strings[i].pointer = memcpy(bytes, strings[i].pointer, strings[i].length);
+        bytes += strings[i].length;
+    }
+    return VOLLEY_OK;
+}
+
+volley_status vector_copy(const vector *column, size_t count, arena *owner, vector *out,
+                          volley_error *err) {
+    vector copy;
+    TRY(vector_flatten(column, count, owner, &copy, err));
+    if (column->shape == VECTOR_FLAT)
+        copy.values = NEED(arena_copy(owner, copy.values, count * storage_width(copy.storage)));
+    if (copy.validity)
+        copy.validity =
+            NEED(arena_copy(owner, copy.validity, bitmap_words(count) * sizeof(uint64_t)));
+    if (copy.storage == STORAGE_STRING)
+        TRY(strings_own((string_view *)copy.values, count, owner, err));
+    *out = copy;
+    return VOLLEY_OK;
+}
