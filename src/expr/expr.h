@@ -71,6 +71,10 @@ MUST_USE const expr *expr_boolean(arena *owner, bool truth);
 MUST_USE const expr *expr_compare(arena *owner, compare_op op, const expr *left, const expr *right);
 MUST_USE const expr *expr_not(arena *owner, const expr *operand);
 MUST_USE const expr *expr_is_null(arena *owner, const expr *operand);
+MUST_USE const expr *expr_cast(arena *owner, const expr *operand, sql_type type, bool is_try);
+/* Copies `args`. */
+MUST_USE const expr *expr_call(arena *owner, const func_def *function, sql_type type,
+                               const expr *const *args, size_t count);
 /* For EXPR_AND, OR, IN, CASE and COALESCE. Copies `args`. AND and OR absorb arguments of their own
  * kind; of one argument they are that argument, and of none TRUE and FALSE. */
 MUST_USE const expr *expr_make(arena *owner, expr_kind kind, const expr *const *args, size_t count);
