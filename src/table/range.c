@@ -1,0 +1,116 @@
+#include "base/cpu.h"
+#include "table/sources.h"
+
+enum { MORSEL_ROWS = 128 << 10 };
+
+typedef struct range_table {
+    table base;
+    field column;
+    int64_t start, step;
+} range_table;
+
+typedef struct range_scan {
+    const range_table *range;
+    size_t column_count;
+    uint64_t morsel_rows;
+    atomic_uint_fast64_t next_morsel;
+} range_scan;
+
+typedef struct range_reader {
+    range_scan *scan;
+    uint64_t first_row; /* Of the morsel in hand. */
+    column_stats *stats;
+} range_reader;
+
+/* Unsigned, because the product may wrap even though the sum does not. */
+static ALWAYS_INLINE int64_t number_at(int64_t start, int64_t step, uint64_t row) {
+    return (int64_t)((uint64_t)start + (uint64_t)step * row);
+}
+
+static column_stats stats_of_rows(const range_table *range, uint64_t first, uint64_t count) {
+    if (!count) return (column_stats){0};
+    int64_t head = number_at(range->start, range->step, first);
+    int64_t tail = number_at(range->start, range->step, first + count - 1);
+    return (column_stats){.has_range = true,
+                          .min = value_from_integer(range->column.type, MIN(head, tail)),
+                          .max = value_from_integer(range->column.type, MAX(head, tail))};
+}
+
+static volley_status range_stats(const table *self, UNUSED uint32_t field_index,
+                                 UNUSED arena *owner, column_stats *out, UNUSED volley_error *err) {
+    *out = stats_of_rows((const range_table *)self, 0, self->row_count);
+    return VOLLEY_OK;
+}
+
+static volley_status range_open_scan(const table *self, const table_scan_request *request,
+                                     arena *owner, table_scan **out, volley_error *err) {
+    range_scan *scan = NEW(owner, range_scan);
+    scan->range = (const range_table *)self;
+    scan->column_count = request->field_count;
+    /* Morsels are numbered in 32 bits. */
+    scan->morsel_rows = MAX(MORSEL_ROWS, (self->row_count >> 31) + 1);
+    *out = (table_scan *)scan;
+    return VOLLEY_OK;
+}
+
+static volley_status range_open_reader(table_scan *scan, arena *owner, table_reader **out,
+                                       volley_error *err) {
+    range_reader *reader = NEW(owner, range_reader);
+    reader->scan = (range_scan *)scan;
+    reader->stats = NEW_ARRAY(owner, column_stats, reader->scan->column_count);
+    *out = (table_reader *)reader;
+    return VOLLEY_OK;
+}
+
+static volley_status range_claim(table_reader *self, table_morsel *out, UNUSED volley_error *err) {
+    range_reader *reader = (range_reader *)self;
+    range_scan *scan = reader->scan;
+    uint64_t morsel = scan->next_morsel++, total = scan->range->base.row_count;
+    *out = (table_morsel){.sequence = (uint32_t)morsel, .stats = reader->stats};
+    if (morsel > total / scan->morsel_rows) return VOLLEY_OK;
+    reader->first_row = morsel * scan->morsel_rows;
+    out->row_count = MIN(scan->morsel_rows, total - reader->first_row);
+    for (size_t i = 0; i < scan->column_count; i++)
+        reader->stats[i] = stats_of_rows(scan->range, reader->first_row, out->row_count);
+    return VOLLEY_OK;
+}
+
+KERNEL(void, fill_numbers,
+       (int64_t *restrict out, int64_t start, int64_t step, const uint32_t *rows, size_t count),
+       (out, start, step, rows, count)) {
+    if (rows) {
+        for (size_t i = 0; i < count; i++) out[i] = number_at(start, step, rows[i]);
+    } else {
+        for (size_t i = 0; i < count; i++) out[i] = number_at(start, step, i);
+    }
+}
+
+static volley_status range_read(table_reader *self, UNUSED size_t column, table_rows rows,
+                                arena *scratch, vector *out, volley_error *err) {
+    const range_reader *reader = (range_reader *)self;
+    const range_table *range = reader->scan->range;
+    int64_t *numbers = ALLOC(scratch, int64_t, rows.selected_count);
+    int64_t start = number_at(range->start, range->step, reader->first_row + rows.first);
+    DISPATCH(fill_numbers)(numbers, start, range->step, rows.selection, rows.selected_count);
+    *out = vector_flat(range->column.type, numbers, NULL);
+    return VOLLEY_OK;
+}
+
+volley_status table_open_range(arena *owner, const char *column_name, int64_t start, int64_t step,
+                               uint64_t count, const table **out, volley_error *err) {
+    static const table_ops ops = {range_stats, range_open_scan, range_open_reader, range_claim,
+                                  range_read};
+    static const double field_bytes = sizeof(int64_t);
+    range_table *range = NEW(owner, range_table);
+    *range = (range_table){.base = {.ops = &ops,
+                                    .name = "range",
+                                    .fields = &range->column,
+                                    .field_count = 1,
+                                    .row_count = count,
+                                    .field_bytes = &field_bytes},
+                           .column = {column_name, type_of(TYPE_BIGINT)},
+                           .start = start,
+                           .step = step};
+    *out = &range->base;
+    return VOLLEY_OK;
+}
