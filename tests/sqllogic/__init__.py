@@ -1,0 +1,1 @@
+"""Runs sqllogictest files on Volley or DuckDB. CONTRIBUTING.md describes the format."""

@@ -1,0 +1,88 @@
+"""Each engine runs a list of statements on one fresh connection, and carries on after errors."""
+
+import io
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import duckdb
+
+from tests.build import BUILD, TIMEOUT_SECONDS
+
+Row = Sequence[str | None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    error: str | None = None
+    column_count: int = 0
+    rows: Sequence[Row] = ()
+
+
+class CrashError(Exception):
+    """The process died, hung, or had a sanitizer report."""
+
+    def __init__(self, finished_count: int, report: str) -> None:
+        super().__init__(report)
+        self.finished_count = finished_count
+
+
+def _duckdb_outcome(connection: duckdb.DuckDBPyConnection, sql: str) -> Outcome:
+    try:
+        relation: duckdb.DuckDBPyRelation | None = connection.sql(sql)
+        if relation is None:
+            return Outcome()
+        count = len(relation.columns)
+        as_text = ", ".join(f"CAST(#{at + 1} AS VARCHAR)" for at in range(count))
+        return Outcome(column_count=count, rows=relation.project(as_text).fetchall())
+    except duckdb.Error as error:
+        return Outcome(error=str(error))
+
+
+def run_duckdb(statements: Sequence[str], settings: Sequence[str] = ()) -> list[Outcome]:
+    with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as connection:
+        for setting in ["TimeZone=UTC", *settings]:
+            name, _, value = setting.partition("=")
+            connection.execute(f"SET {name} = '{value}'")
+        return [_duckdb_outcome(connection, sql) for sql in statements]
+
+
+def _read_frames(output: bytes) -> list[Outcome]:
+    """Decodes what driver.c writes."""
+    stream = io.BytesIO(output)
+    outcomes = []
+    cells: list[str | None] = []
+    while (header := stream.readline()).endswith(b"\n"):
+        tag, number = header[:1], int(header[1:])
+        if tag == b"V":
+            cells.append(stream.read(number).decode(errors="backslashreplace"))
+        elif tag == b"N":
+            cells.append(None)
+        elif tag == b"E":
+            outcomes.append(Outcome(error=stream.read(number).decode(errors="backslashreplace")))
+            cells = []
+        else:
+            rows = [cells[at : at + number] for at in range(0, len(cells), max(number, 1))]
+            outcomes.append(Outcome(column_count=number, rows=rows))
+            cells = []
+    return outcomes
+
+
+def run_volley(statements: Sequence[str], settings: Sequence[str] = ()) -> list[Outcome]:
+    try:
+        process = subprocess.run(
+            [BUILD / "sqllogic_driver", *settings],
+            input="".join(sql + "\0" for sql in statements).encode(),
+            capture_output=True,
+            timeout=TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired as timeout:
+        raise CrashError(len(_read_frames(timeout.stdout or b"")), "no answer") from None
+    outcomes = _read_frames(process.stdout)
+    if process.returncode != 0:
+        report = process.stderr.decode(errors="replace")
+        raise CrashError(len(outcomes), f"exit status {process.returncode}\n{report}")
+    return outcomes
+
+
+ENGINES = {"duckdb": run_duckdb, "volley": run_volley}

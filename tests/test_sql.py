@@ -1,0 +1,32 @@
+"""Replays the sqllogictest corpus on DuckDB, and on Volley in each configuration."""
+
+import pytest
+
+from tests.build import ROOT, cpu_levels
+from tests.sqllogic.runner import check_file
+
+CORPUS = ROOT / "tests" / "sql"
+# The default configuration runs at the highest CPU level.
+SETTINGS = ["optimizer=false", "batch_rows=3", "threads=1", "threads=4"] + [
+    f"cpu_level={level}" for level in cpu_levels()[:-1]
+]
+
+each_file = pytest.mark.parametrize(
+    "path", sorted(CORPUS.rglob("*.test")), ids=lambda path: str(path.relative_to(CORPUS))
+)
+
+
+def replay(path, engine, settings=()):
+    if faults := check_file(path, engine, settings):
+        pytest.fail("\n".join(faults), pytrace=False)
+
+
+@each_file
+def test_duckdb(path):
+    replay(path, "duckdb")
+
+
+@each_file
+@pytest.mark.parametrize("setting", [None, *SETTINGS], ids=lambda setting: setting or "default")
+def test_volley(path, setting):
+    replay(path, "volley", [setting] if setting else [])
