@@ -3,7 +3,8 @@
 #pragma once
 #include "expr/expr.h"
 
-/* Returns `operand` itself if it has the type. Fails if no cast joins the two types. */
+/* Returns `operand` itself if it has the type and is no literal. A constant is cast at once, unless
+ * that fails. Fails if no cast joins the two types. */
 MUST_USE volley_status expr_bind_cast(arena *owner, const expr *operand, sql_type type, bool is_try,
                                       const expr **out, volley_error *err);
 /* The type that CASE, COALESCE, VALUES and set operations give to these expressions. `context`

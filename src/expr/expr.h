@@ -8,6 +8,8 @@ typedef uint32_t column_id;
 
 /* The binder refuses deeper trees, so passes may recurse. */
 enum { EXPR_DEPTH_MAX = 1000 };
+/* Passes visit a shared node once per use, so a short query could cost exponential time. */
+enum { EXPR_SIZE_MAX = 1 << 24 };
 
 typedef enum __attribute__((packed)) expr_kind {
     EXPR_COLUMN,
@@ -43,6 +45,7 @@ struct expr {
     bool is_volatile; /* This tree may give another result each time, like random(). */
     bool has_columns; /* This tree reads a column. */
     uint32_t depth;   /* 1 for a leaf. */
+    uint32_t size;    /* Of nodes, counting a shared one each time. Saturates. */
     uint64_t hash;    /* Equal for trees that expr_equal accepts. */
     sql_type type;
     uint32_t arg_count;
@@ -58,7 +61,12 @@ struct expr {
         };
         const func_def *function;
         compare_op op;
-        bool is_try; /* TRY_CAST gives NULL where CAST fails. */
+        struct {
+            bool is_try; /* TRY_CAST gives NULL where CAST fails. */
+            /* For comparing numbers that no decimal type holds together: one that is too large
+             * becomes 10^38, and so still compares rightly with every value that fits. */
+            bool is_clamping;
+        };
     };
 };
 typedef LIST(const expr *) expr_list;
@@ -72,6 +80,7 @@ MUST_USE const expr *expr_compare(arena *owner, compare_op op, const expr *left,
 MUST_USE const expr *expr_not(arena *owner, const expr *operand);
 MUST_USE const expr *expr_is_null(arena *owner, const expr *operand);
 MUST_USE const expr *expr_cast(arena *owner, const expr *operand, sql_type type, bool is_try);
+MUST_USE const expr *expr_clamping_cast(arena *owner, const expr *operand, sql_type type);
 /* Copies `args`. */
 MUST_USE const expr *expr_call(arena *owner, const func_def *function, sql_type type,
                                const expr *const *args, size_t count);
@@ -81,6 +90,9 @@ MUST_USE const expr *expr_make(arena *owner, expr_kind kind, const expr *const *
 /* The same node over other arguments of the same types. Copies `args`. */
 MUST_USE const expr *expr_with_args(arena *owner, const expr *node, const expr *const *args);
 
+static inline bool expr_is_null_constant(const expr *node) {
+    return node->kind == EXPR_CONSTANT && node->constant.is_null;
+}
 /* The same computation. Columns are equal by id. */
 bool expr_equal(const expr *a, const expr *b);
 /* a op b is b compare_op_mirror(op) a, and NOT (a op b) is a compare_op_negate(op) b. */

@@ -16,6 +16,8 @@
 enum { FUNC_PARAMS_MAX = 7, FUNC_ALIASES_MAX = 4 };
 /* A parameter that takes an argument of any type as it is. */
 #define PARAM_ANY TYPE_COUNT
+/* The parameters so marked all take one integer type: whichever needs the best casts. */
+#define PARAM_INTEGER (TYPE_COUNT + 1)
 
 typedef enum func_flag {
     /* A NULL argument gives NULL, and the evaluator sees to it. If the call can fail, the kernel is

@@ -1,0 +1,230 @@
+#include "expr/expr.h"
+
+#include "base/name.h"
+#include "expr/cast/cast.h"
+#include "expr/function.h"
+#include "vector/hash.h"
+
+/* What tells a node from others of its kind, type and arguments. */
+static uint64_t node_detail(const expr *node) {
+    switch (node->kind) {
+    case EXPR_COLUMN: return node->column.id;
+    case EXPR_CALL: return (uintptr_t)node->function;
+    case EXPR_CAST: return node->is_try + 2U * node->is_clamping;
+    case EXPR_COMPARE: return node->op;
+    default: return 0;
+    }
+}
+
+static uint64_t node_hash(const expr *node) {
+    uint64_t hash = (uint64_t)node->kind << 16 | (uint64_t)node->type.id << 8 | node->type.scale;
+    if (node->kind == EXPR_CONSTANT) return hash_combine(hash, hash_value(&node->constant));
+    /* The name rather than the address, so that plans do not vary from run to run. */
+    if (node->kind == EXPR_CALL) return hash_combine(hash, name_hash(node->function->name));
+    return hash_combine(hash, node_detail(node));
+}
+
+static bool node_can_fail(const expr *node) {
+    if (node->kind == EXPR_CAST)
+        return !node->is_try && !node->is_clamping &&
+               cast_can_fail(node->args[0]->type, node->type);
+    if (node->kind != EXPR_CALL || !(node->function->flags & FUNC_CAN_FAIL)) return false;
+    return !node->function->can_fail || node->function->can_fail(node);
+}
+
+/* Allocates `node` over `args`, which it keeps, and derives what it inherits from them. */
+static const expr *node_adopt(arena *owner, expr node, const expr *const *args, size_t count) {
+    node.args = args;
+    node.arg_count = (uint32_t)count;
+    node.can_fail = node_can_fail(&node);
+    node.is_volatile = node.kind == EXPR_CALL && node.function->flags & FUNC_VOLATILE;
+    node.has_columns = node.kind == EXPR_COLUMN;
+    node.depth = 1;
+    uint64_t size = 1, hash = node_hash(&node);
+    for (size_t i = 0; i < count; i++) {
+        node.can_fail |= args[i]->can_fail;
+        node.is_volatile |= args[i]->is_volatile;
+        node.has_columns |= args[i]->has_columns;
+        node.depth = MAX(node.depth, args[i]->depth + 1);
+        size += args[i]->size;
+        hash = hash_combine(hash, args[i]->hash);
+    }
+    node.size = (uint32_t)MIN(size, UINT32_MAX);
+    node.hash = hash_integer(hash);
+    return arena_copy(owner, &node, sizeof node);
+}
+
+static const expr **args_new(arena *owner, size_t count) {
+    return arena_alloc(owner, arena_array_bytes(sizeof(expr *), count));
+}
+
+/* A missing argument is an allocation that failed, so constructors can be nested. */
+static const expr *node_new(arena *owner, expr node, const expr *const *args, size_t count) {
+    const expr **copy = args_new(owner, count);
+    if (!copy) return NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!args[i]) return NULL;
+        copy[i] = args[i];
+    }
+    return node_adopt(owner, node, copy, count);
+}
+
+const expr *expr_column(arena *owner, column_id id, const char *name, sql_type type) {
+    return node_adopt(owner, (expr){.kind = EXPR_COLUMN, .type = type, .column = {id, name}}, NULL,
+                      0);
+}
+
+static const expr *constant_new(arena *owner, value item, bool is_literal) {
+    string_view *string = &item.as.string;
+    if (item.is_null) {
+        item = value_null(item.type);
+    } else if (type_storage(item.type) == STORAGE_STRING && !string_is_inline(string)) {
+        string->pointer = arena_copy(owner, string->pointer, string->length);
+        if (!string->pointer) return NULL;
+    }
+    expr node = {
+        .kind = EXPR_CONSTANT, .type = item.type, .constant = item, .is_literal = is_literal};
+    return node_adopt(owner, node, NULL, 0);
+}
+
+const expr *expr_constant(arena *owner, value item) {
+    return constant_new(owner, item, false);
+}
+
+const expr *expr_literal(arena *owner, value item) {
+    return constant_new(owner, item, true);
+}
+
+const expr *expr_boolean(arena *owner, bool truth) {
+    return expr_constant(owner, value_from_integer(type_of(TYPE_BOOLEAN), truth));
+}
+
+const expr *expr_compare(arena *owner, compare_op op, const expr *left, const expr *right) {
+    expr node = {.kind = EXPR_COMPARE, .type = type_of(TYPE_BOOLEAN), .op = op};
+    return node_new(owner, node, (const expr *[]){left, right}, 2);
+}
+
+const expr *expr_not(arena *owner, const expr *operand) {
+    return node_new(owner, (expr){.kind = EXPR_NOT, .type = type_of(TYPE_BOOLEAN)}, &operand, 1);
+}
+
+const expr *expr_is_null(arena *owner, const expr *operand) {
+    expr node = {.kind = EXPR_IS_NULL, .type = type_of(TYPE_BOOLEAN)};
+    return node_new(owner, node, &operand, 1);
+}
+
+const expr *expr_cast(arena *owner, const expr *operand, sql_type type, bool is_try) {
+    return node_new(owner, (expr){.kind = EXPR_CAST, .type = type, .is_try = is_try}, &operand, 1);
+}
+
+const expr *expr_clamping_cast(arena *owner, const expr *operand, sql_type type) {
+    expr node = {.kind = EXPR_CAST, .type = type, .is_clamping = true};
+    return node_new(owner, node, &operand, 1);
+}
+
+const expr *expr_call(arena *owner, const func_def *function, sql_type type,
+                      const expr *const *args, size_t count) {
+    expr node = {.kind = EXPR_CALL, .type = type, .function = function};
+    return node_new(owner, node, args, count);
+}
+
+static const expr *junction_new(arena *owner, expr_kind kind, const expr *const *args,
+                                size_t count) {
+    if (count <= 1) return count ? args[0] : expr_boolean(owner, kind == EXPR_AND);
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!args[i]) return NULL;
+        total += args[i]->kind == kind ? args[i]->arg_count : 1;
+    }
+    const expr **terms = args_new(owner, total);
+    if (!terms) return NULL;
+    for (size_t i = 0, filled = 0; i < count; i++) {
+        if (args[i]->kind != kind) {
+            terms[filled++] = args[i];
+            continue;
+        }
+        for (size_t j = 0; j < args[i]->arg_count; j++) terms[filled++] = args[i]->args[j];
+    }
+    return node_adopt(owner, (expr){.kind = kind, .type = type_of(TYPE_BOOLEAN)}, terms, total);
+}
+
+const expr *expr_make(arena *owner, expr_kind kind, const expr *const *args, size_t count) {
+    if (kind == EXPR_AND || kind == EXPR_OR) return junction_new(owner, kind, args, count);
+    assert(count > 0 && (kind == EXPR_IN || kind == EXPR_CASE || kind == EXPR_COALESCE));
+    if (!args[count - 1]) return NULL;
+    sql_type type = kind == EXPR_IN ? type_of(TYPE_BOOLEAN) : args[count - 1]->type;
+    return node_new(owner, (expr){.kind = kind, .type = type}, args, count);
+}
+
+const expr *expr_with_args(arena *owner, const expr *node, const expr *const *args) {
+    if (node->kind == EXPR_AND || node->kind == EXPR_OR)
+        return junction_new(owner, node->kind, args, node->arg_count);
+    return node->arg_count ? node_new(owner, *node, args, node->arg_count) : node;
+}
+
+/* Stricter than SQL's equality: 0.0 and -0.0, or a month and 30 days, give different results. */
+static bool constant_identical(const value *a, const value *b) {
+    if (a->is_null || b->is_null) return a->is_null == b->is_null;
+    storage_kind storage = type_storage(a->type);
+    if (storage == STORAGE_STRING) return string_equal(&a->as.string, &b->as.string);
+    return memcmp(&a->as, &b->as, storage_width(storage)) == 0;
+}
+
+bool expr_equal(const expr *a, const expr *b) {
+    if (a == b) return true;
+    if (a->hash != b->hash || a->kind != b->kind || a->arg_count != b->arg_count) return false;
+    if (node_detail(a) != node_detail(b) || !type_equal(a->type, b->type)) return false;
+    if (a->kind == EXPR_CONSTANT) return constant_identical(&a->constant, &b->constant);
+    for (size_t i = 0; i < a->arg_count; i++)
+        if (!expr_equal(a->args[i], b->args[i])) return false;
+    return true;
+}
+
+compare_op compare_op_mirror(compare_op op) {
+    switch (op) {
+    case COMPARE_LT: return COMPARE_GT;
+    case COMPARE_LE: return COMPARE_GE;
+    case COMPARE_GT: return COMPARE_LT;
+    case COMPARE_GE: return COMPARE_LE;
+    default: return op;
+    }
+}
+
+compare_op compare_op_negate(compare_op op) {
+    switch (op) {
+    case COMPARE_EQ: return COMPARE_NE;
+    case COMPARE_NE: return COMPARE_EQ;
+    case COMPARE_LT: return COMPARE_GE;
+    case COMPARE_LE: return COMPARE_GT;
+    case COMPARE_GT: return COMPARE_LE;
+    case COMPARE_GE: return COMPARE_LT;
+    case COMPARE_NOT_DISTINCT: return COMPARE_DISTINCT;
+    case COMPARE_DISTINCT: return COMPARE_NOT_DISTINCT;
+    }
+    UNREACHABLE();
+}
+
+bool expr_each_column(const expr *tree, bool (*visit)(void *context, const expr *column),
+                      void *context) {
+    if (tree->kind == EXPR_COLUMN) return visit(context, tree);
+    for (size_t i = 0; i < tree->arg_count; i++)
+        if (tree->args[i]->has_columns && !expr_each_column(tree->args[i], visit, context))
+            return false;
+    return true;
+}
+
+const expr *expr_replace_columns(arena *owner, const expr *tree,
+                                 const expr *(*replace)(void *context, const expr *column),
+                                 void *context) {
+    if (!tree->has_columns) return tree;
+    if (tree->kind == EXPR_COLUMN) return replace(context, tree) ?: tree;
+    const expr **args = NULL;
+    for (size_t i = 0; i < tree->arg_count; i++) {
+        const expr *arg = expr_replace_columns(owner, tree->args[i], replace, context);
+        if (arg == tree->args[i]) continue;
+        if (!args) args = arena_copy(owner, tree->args, tree->arg_count * sizeof(expr *));
+        if (!args || !arg) return NULL;
+        args[i] = arg;
+    }
+    return args ? expr_with_args(owner, tree, args) : tree;
+}

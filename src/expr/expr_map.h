@@ -1,0 +1,20 @@
+/* expr_map.h: a hash table keyed by what an expression computes. A volatile tree matches only
+ * itself. The table lives in an arena and borrows its keys. One thread uses it at a time. */
+#pragma once
+#include "expr/expr.h"
+
+typedef struct expr_map_entry {
+    const expr *key;
+    void *item;
+} expr_map_entry;
+
+/* Start it as {.owner = arena}. */
+typedef struct expr_map {
+    arena *owner;
+    expr_map_entry *entries;
+    size_t count, capacity;
+} expr_map;
+
+/* The entry for `key`, which is added with a NULL item if it is new. It moves at the next call.
+ * Returns NULL when memory runs out. */
+MUST_USE expr_map_entry *expr_map_enter(expr_map *map, const expr *key);
