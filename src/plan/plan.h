@@ -127,6 +127,10 @@ struct plan_node {
         struct {
             sort_key_list keys;
             uint64_t limit; /* Only this many rows are given. LIMIT_NONE for all. */
+            /* The first this many keys partition the rows. If there are any, each partition skips
+             * `offset` rows and then gives `limit`. Otherwise `offset` is 0. */
+            uint32_t partition_key_count;
+            uint64_t offset;
         } sort;
         struct {
             uint64_t count, offset; /* `count` may be LIMIT_NONE. */
