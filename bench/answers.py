@@ -1,0 +1,55 @@
+"""Compares an answer with DuckDB's."""
+
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from bench.job import Answer, Row
+
+# A sum of floats depends on the order in which threads add them.
+FLOAT_TOLERANCE = 1e-10
+# A peer may cut a decimal quotient to six places, as DataFusion does.
+PEER_TOLERANCE = 1e-6
+
+
+def same_value(actual: Any, expected: Any) -> bool:
+    if isinstance(actual, float) and isinstance(expected, float):
+        return math.isclose(actual, expected, rel_tol=FLOAT_TOLERANCE)
+    return type(actual) is type(expected) and str(actual) == str(expected)
+
+
+def similar_value(actual: Any, expected: Any) -> bool:
+    if isinstance(expected, float | Decimal) and isinstance(actual, int | float | Decimal):
+        return math.isclose(actual, expected, rel_tol=FLOAT_TOLERANCE, abs_tol=PEER_TOLERANCE)
+    return bool(actual == expected)
+
+
+def sort_columns(sql: str, names: list[str]) -> list[int]:
+    """The places of the output columns that the query's last clause sorts by."""
+    clause = re.search(r"ORDER BY([\w\s,]+?)(LIMIT \d+)?[;\s]*$", sql)
+    return [names.index(key.split()[0]) for key in clause[1].split(",")] if clause else []
+
+
+def find_difference(
+    sql: str, actual: list[Row], expected: Answer, agree: Callable[[Any, Any], bool]
+) -> str | None:
+    """Describes the first difference, if there is one. Rows that tie may come in any order."""
+    if len(actual) != len(expected.rows):
+        return f"{len(actual)} rows, where DuckDB has {len(expected.rows)}"
+    keys = sort_columns(sql, expected.names)
+    tied: dict[Row, list[Row]] = {}
+    for row in expected.rows:
+        tied.setdefault(tuple(row[key] for key in keys), []).append(row)
+    for number, (row, wanted) in enumerate(zip(actual, expected.rows, strict=True), 1):
+        unused = tied[tuple(wanted[key] for key in keys)]
+        matches = (r for r in unused if len(r) == len(row) and all(map(agree, row, r)))
+        if (match := next(matches, None)) is None:
+            return f"row {number} is {show(row)}, where DuckDB has {show(wanted)}"
+        unused.remove(match)
+    return None
+
+
+def show(row: Row) -> str:
+    return "(" + ", ".join(map(str, row)) + ")"

@@ -1,0 +1,33 @@
+"""What an engine is asked to do, and what comes back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Row = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One query, run in one process: once to warm up, then `runs` more times."""
+
+    tables: dict[str, Path]
+    sql: str
+    threads: int
+    runs: int
+
+    def view_statements(self) -> list[str]:
+        return [
+            f"CREATE VIEW {name} AS SELECT * FROM {sql_string(path)};"
+            for name, path in self.tables.items()
+        ]
+
+
+@dataclass(frozen=True)
+class Answer:
+    names: list[str]
+    rows: list[Row]
+
+
+def sql_string(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"

@@ -1,0 +1,1 @@
+"""The 22 TPC-H queries over Parquet files."""
