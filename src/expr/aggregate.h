@@ -56,3 +56,34 @@ bool aggregate_exists(const char *name);
 /* Chooses the steps and casts the arguments. The caller then sets `filter` and `is_distinct`. */
 MUST_USE volley_status aggregate_bind(arena *owner, const char *name, const expr *const *args,
                                       size_t count, aggregate_call *out, volley_error *err);
+
+/* A row of the registry. Rows that share a name are overloads, and the first that fits is chosen.
+ */
+typedef struct aggregate_def {
+    const char *name;
+    const char *alias;
+    /* Zero for no argument, and TYPE_COUNT for any type. TYPE_HUGEINT takes every integer as it is,
+     * TYPE_DECIMAL every decimal, and TYPE_DOUBLE casts every number. */
+    type_id param;
+    type_id
+        result; /* TYPE_COUNT for the argument's type; TYPE_DECIMAL for its scale in 38 digits. */
+    bool counts, ignores_duplicates;
+    const aggregate_steps *steps; /* With a `result` of TYPE_COUNT, one for each storage_kind. */
+    const char *doc;              /* The first row of a name has it and an example. */
+    struct {
+        const char *sql, *rows, *result; /* `sql` over (VALUES rows) t(x), and its value as text. */
+    } example;
+} aggregate_def;
+
+/* Each returns NULL past the last. The names include aliases, and may repeat. */
+const aggregate_def *aggregate_def_at(size_t index);
+const char *aggregate_name_at(size_t index);
+
+/* A state as bytes without pointers, for a file or another process. */
+size_t aggregate_state_bytes(const aggregate_steps *steps, const void *state);
+/* Writes aggregate_state_bytes() bytes at any alignment, and returns their end. */
+char *aggregate_state_write(const aggregate_steps *steps, const void *state, char *out);
+/* Reads one state from *bytes, and moves that past it. The state borrows from `heap` alone. */
+MUST_USE volley_status aggregate_state_read(const aggregate_steps *steps, const char **bytes,
+                                            const char *end, arena *heap, void *state,
+                                            volley_error *err);

@@ -1,0 +1,109 @@
+/* steps.h: the steps of each aggregate, and the loops that they share. Nothing here has state of
+ * its own, and everything is borrowed for the call. */
+#pragma once
+#include "expr/aggregate.h"
+#include "vector/batch.h"
+
+extern const aggregate_steps aggregate_count_steps, aggregate_sum_exact_steps,
+    aggregate_avg_exact_steps, aggregate_avg_time_steps, aggregate_bool_and_steps,
+    aggregate_bool_or_steps, aggregate_sum_double_steps, aggregate_avg_double_steps,
+    aggregate_avg_interval_steps, aggregate_var_samp_steps, aggregate_var_pop_steps,
+    aggregate_stddev_samp_steps, aggregate_stddev_pop_steps;
+extern const aggregate_steps aggregate_min_steps[STORAGE_COUNT], aggregate_max_steps[STORAGE_COUNT],
+    aggregate_any_value_steps[STORAGE_COUNT], aggregate_first_steps[STORAGE_COUNT],
+    aggregate_last_steps[STORAGE_COUNT];
+
+static ALWAYS_INLINE void *aggregate_state_at(aggregate_states states, size_t item) {
+    return states.base + (states.groups ? states.stride * states.groups[item] : 0);
+}
+
+/* The rows of an argument that are not NULL, whatever its shape: item i is values[slots[i]]. */
+typedef struct aggregate_input {
+    aggregate_states states;
+    storage_kind storage;
+    const char *values;
+    const uint32_t *slots; /* NULL when item i is values[i]. */
+    size_t count;
+} aggregate_input;
+
+MUST_USE volley_status aggregate_input_open(aggregate_states states, const vector *arg,
+                                            size_t count, arena *scratch, aggregate_input *out,
+                                            volley_error *err);
+
+/* With a few groups, rows that follow each other often share a state, and each would wait for the
+ * store of the one before. So a batch is first added up in several lanes of partial results. */
+enum { AGGREGATE_FEW_GROUPS = 64, AGGREGATE_LANES = 8 };
+static inline bool aggregate_has_few_groups(aggregate_states states, size_t count) {
+    return states.group_count <= AGGREGATE_FEW_GROUPS &&
+           states.group_count * AGGREGATE_LANES * 2 <= count;
+}
+
+/* Runs the statement for each item, with `state` and `item` pointing to it and its state. The loop
+ * is compiled apart for flat input. */
+#define AGGREGATE_EACH(input, width, ...)                                                          \
+    do {                                                                                           \
+        const aggregate_input each_ = (input);                                                     \
+        if (each_.slots) {                                                                         \
+            AGGREGATE_EACH_AT(each_.slots[i_], width, __VA_ARGS__)                                 \
+        } else {                                                                                   \
+            AGGREGATE_EACH_AT(i_, width, __VA_ARGS__)                                              \
+        }                                                                                          \
+    } while (0)
+#define AGGREGATE_EACH_AT(slot, width, ...)                                                        \
+    for (size_t i_ = 0; i_ < each_.count; i_++) {                                                  \
+        UNUSED void *state = aggregate_state_at(each_.states, i_);                                 \
+        const void *item = each_.values + (size_t)(slot) * (width);                                \
+        __VA_ARGS__;                                                                               \
+    }
+
+/* Writes the result for one state, or returns false for NULL. */
+typedef bool aggregate_result(void *out, const void *state, const aggregate_call *call);
+
+static ALWAYS_INLINE MUST_USE volley_status aggregate_finish_each(
+    const aggregate_call *call, const char *states, size_t stride, size_t count, arena *scratch,
+    size_t width, aggregate_result *result, vector *out, volley_error *err) {
+    char *values = ALLOC(scratch, char, count *width);
+    uint64_t *validity = ALLOC(scratch, uint64_t, bitmap_words(count));
+    memset(validity, 0xff, bitmap_words(count) * sizeof *validity);
+    bool has_nulls = false;
+    for (size_t i = 0; i < count; i++) {
+        if (LIKELY(result(values + i * width, states + i * stride, call))) continue;
+        memset(values + i * width, 0, width);
+        bitmap_clear(validity, i);
+        has_nulls = true;
+    }
+    *out = vector_flat(call->type, values, has_nulls ? validity : NULL);
+    return VOLLEY_OK;
+}
+
+/* Defines a finish step from an aggregate_result that writes a `type`. */
+#define AGGREGATE_FINISH(name, type, result)                                                       \
+    static volley_status name(const aggregate_call *call, const char *states, size_t stride,       \
+                              size_t count, arena *scratch, vector *out, volley_error *err) {      \
+        return aggregate_finish_each(call, states, stride, count, scratch, sizeof(type), result,   \
+                                     out, err);                                                    \
+    }
+
+/* Defines a merge step from a function that adds its second state to its first. */
+#define AGGREGATE_MERGE(name, add)                                                                 \
+    static volley_status name(UNUSED const aggregate_call *call, aggregate_states into,            \
+                              const char *from, size_t from_stride, size_t count,                  \
+                              UNUSED aggregate_memory memory, UNUSED volley_error *err) {          \
+        for (size_t i = 0; i < count; i++)                                                         \
+            add(aggregate_state_at(into, i), (const void *)(from + i * from_stride));              \
+        return VOLLEY_OK;                                                                          \
+    }
+
+/* Defines an update and a retract step from a function that takes a weight of 1 or -1 first. */
+#define AGGREGATE_UPDATE_AND_RETRACT(name, apply)                                                  \
+    AGGREGATE_WEIGHTED_STEP(name##_update, apply, 1)                                               \
+    AGGREGATE_WEIGHTED_STEP(name##_retract, apply, -1)
+#define AGGREGATE_WEIGHTED_STEP(name, apply, weight)                                               \
+    static volley_status name(const aggregate_call *call, aggregate_states states,                 \
+                              const vector *args, size_t count, aggregate_memory memory,           \
+                              volley_error *err) {                                                 \
+        aggregate_input input = {.states = states, .count = count};                                \
+        if (call->args.count)                                                                      \
+            TRY(aggregate_input_open(states, args, count, memory.scratch, &input, err));           \
+        return apply(weight, call, &input, err);                                                   \
+    }
