@@ -1,9 +1,9 @@
 #include "format/codec/codec.h"
+#include "format/codec/snappy/snappy.h"
 #include <brotli/decode.h>
 #include <libdeflate.h>
 #include <limits.h>
 #include <lz4.h>
-#include <snappy-c.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -31,10 +31,8 @@ static volley_status corrupt_unless(bool intact) {
 }
 
 static volley_status run_snappy(UNUSED decompressor *self, block data) {
-    size_t written = data.out_size;
-    return corrupt_unless(snappy_uncompress(data.in, data.in_size, data.out, &written) ==
-                              SNAPPY_OK &&
-                          written == data.out_size);
+    return corrupt_unless(
+        snappy_decode((const uint8_t *)data.in, data.in_size, (uint8_t *)data.out, data.out_size));
 }
 
 static volley_status run_gzip(decompressor *self, block data) {
