@@ -44,7 +44,7 @@ char *aggregate_state_write(const aggregate_steps *steps, const void *state, cha
     char *end = mempcpy(out, state, steps->state_size);
     size_t length = borrowed_bytes(steps, state);
     if (!length) return end;
-    memset(out + offsetof(string_view, pointer), 0, sizeof(char *));
+    memset(out + offsetof(string_view, pointer), 0, sizeof(uintptr_t));
     return mempcpy(end, string_data(state), length);
 }
 

@@ -1,0 +1,24 @@
+#include "expr/functions/moment.h"
+
+#include "base/name.h"
+#include "expr/functions/utf8.h"
+
+volley_status moment_find_part(const string_view *name, calendar_part *out, volley_error *err) {
+    enum { SHOWN_CHARACTERS_MAX = 40 };
+    *out = calendar_part_find(string_data(name), name->length);
+    if (*out != PART_COUNT) return VOLLEY_OK;
+    char shown[SHOWN_CHARACTERS_MAX * UTF8_BYTES_MAX + 1] = {0};
+    size_t length = utf8_skip(span_of(name), SHOWN_CHARACTERS_MAX);
+    memcpy(shown, string_data(name), MIN(length, sizeof shown - 1));
+    error_format(err, VOLLEY_BAD_VALUE, "'%s' is not a known part of a date or time", shown);
+    name_suggestion suggestion = {.wanted = shown};
+    for (calendar_part part = 0; part < PART_COUNT; part++)
+        name_consider(&suggestion, calendar_part_name(part));
+    return name_suggest(&suggestion, err);
+}
+
+volley_status moment_prepare_part(const expr *node, arena *owner, void **out, volley_error *err) {
+    if (node->args[0]->kind != EXPR_CONSTANT) return VOLLEY_OK;
+    *out = NEW(owner, calendar_part);
+    return moment_find_part(&node->args[0]->constant.as.string, *out, err);
+}

@@ -1,0 +1,92 @@
+/* utf8.h: measuring and cutting UTF-8 text. A span borrows bytes that are followed by
+ * MEMORY_PADDING readable ones. Malformed bytes, as under a NULL, give a safe but arbitrary result.
+ */
+#pragma once
+#include "vector/string_view.h"
+
+typedef struct byte_span {
+    const char *bytes;
+    size_t length;
+} byte_span;
+
+static ALWAYS_INLINE byte_span span_of(const string_view *string) {
+    return (byte_span){string_data(string), string->length};
+}
+static ALWAYS_INLINE byte_span span_from(byte_span text, size_t offset) {
+    return (byte_span){text.bytes + offset, text.length - offset};
+}
+static ALWAYS_INLINE byte_span span_until(byte_span text, size_t offset) {
+    return (byte_span){text.bytes, offset};
+}
+static ALWAYS_INLINE string_view span_view(byte_span text) {
+    return string_make_padded(text.bytes, (uint32_t)text.length);
+}
+
+#define UTF8_HIGH_BITS UINT64_C(0x8080808080808080)
+enum { UTF8_BYTES_MAX = 4 };
+
+/* The eight bytes at `offset`, with zeros for those past the end. */
+static ALWAYS_INLINE uint64_t span_word(byte_span text, size_t offset) {
+    return LOAD(uint64_t, text.bytes + offset) &
+           UINT64_MAX >> 8 * (8 - MIN(text.length - offset, 8));
+}
+
+static ALWAYS_INLINE bool utf8_is_ascii(byte_span text) {
+    uint64_t bits = 0;
+    for (size_t at = 0; at < text.length; at += 8) bits |= span_word(text, at);
+    return !(bits & UTF8_HIGH_BITS);
+}
+
+static ALWAYS_INLINE bool utf8_continues(char byte) {
+    return (byte & 0xc0) == 0x80;
+}
+
+/* Counts code points. */
+static ALWAYS_INLINE size_t utf8_count(byte_span text) {
+    size_t count = text.length;
+    for (size_t at = 0; at < text.length; at += 8) {
+        uint64_t word = span_word(text, at);
+        count -= ((word & ~(word << 1) & UTF8_HIGH_BITS) >> 7) * (UINT64_MAX / 255) >> 56;
+    }
+    return count;
+}
+
+/* The offset of the character after the one at `at`, and of the one before. */
+static ALWAYS_INLINE size_t utf8_next(byte_span text, size_t at) {
+    do at++;
+    while (at < text.length && utf8_continues(text.bytes[at]));
+    return at;
+}
+static ALWAYS_INLINE size_t utf8_previous(byte_span text, size_t at) {
+    do at--;
+    while (at && utf8_continues(text.bytes[at]));
+    return at;
+}
+
+/* How many bytes the first `count` characters take, or all if there are fewer. */
+static ALWAYS_INLINE size_t utf8_skip(byte_span text, uint64_t count) {
+    if (count >= text.length) return text.length;
+    if (utf8_is_ascii(span_until(text, count))) return count;
+    size_t at = 0;
+    for (; count && at < text.length; count--) at = utf8_next(text, at);
+    return at;
+}
+
+/* Reads the character at *at, and moves past it. */
+int32_t utf8_decode(byte_span text, size_t *at);
+/* Returns the end of what it wrote. */
+char *utf8_encode(char *out, int32_t code_point);
+/* Maps one character to one character. */
+MUST_USE volley_status utf8_change_case(byte_span text, bool to_upper, arena *owner,
+                                        string_view *out, volley_error *err);
+
+/* Room for a result, which is an error if it is longer than a string can be. */
+static ALWAYS_INLINE MUST_USE volley_status utf8_reserve(uint128 length, arena *owner, char **out,
+                                                         volley_error *err) {
+    if (length > STRING_LENGTH_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED,
+                         "the string would be longer than the limit of %zu bytes",
+                         STRING_LENGTH_MAX);
+    *out = ALLOC(owner, char, (size_t)length);
+    return VOLLEY_OK;
+}
