@@ -8,7 +8,6 @@
 /* What tells a node from others of its kind, type and arguments. */
 static uint64_t node_detail(const expr *node) {
     switch (node->kind) {
-    case EXPR_COLUMN: return node->column.id;
     case EXPR_CALL: return (uintptr_t)node->function;
     case EXPR_CAST: return node->is_try + 2U * node->is_clamping;
     case EXPR_COMPARE: return node->op;
@@ -17,6 +16,7 @@ static uint64_t node_detail(const expr *node) {
 }
 
 static uint64_t node_hash(const expr *node) {
+    if (node->kind == EXPR_COLUMN) return node->column.id;
     uint64_t hash = (uint64_t)node->kind << 16 | (uint64_t)node->type.id << 8 | node->type.scale;
     if (node->kind == EXPR_CONSTANT) return hash_combine(hash, hash_value(&node->constant));
     /* The name rather than the address, so that plans do not vary from run to run. */
@@ -173,6 +173,7 @@ static bool constant_identical(const value *a, const value *b) {
 bool expr_equal(const expr *a, const expr *b) {
     if (a == b) return true;
     if (a->hash != b->hash || a->kind != b->kind || a->arg_count != b->arg_count) return false;
+    if (a->kind == EXPR_COLUMN) return a->column.id == b->column.id;
     if (node_detail(a) != node_detail(b) || !type_equal(a->type, b->type)) return false;
     if (a->kind == EXPR_CONSTANT) return constant_identical(&a->constant, &b->constant);
     for (size_t i = 0; i < a->arg_count; i++)

@@ -30,3 +30,7 @@ expr_map_entry *expr_map_enter(expr_map *map, const expr *key) {
     }
     return entry;
 }
+
+void *expr_map_find(const expr_map *map, const expr *key) {
+    return map->count ? find_slot(map, key)->item : NULL;
+}

@@ -18,3 +18,5 @@ typedef struct expr_map {
 /* The entry for `key`, which is added with a NULL item if it is new. It moves at the next call.
  * Returns NULL when memory runs out. */
 MUST_USE expr_map_entry *expr_map_enter(expr_map *map, const expr *key);
+/* The item for `key`, or NULL. */
+void *expr_map_find(const expr_map *map, const expr *key);

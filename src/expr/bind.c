@@ -1,0 +1,150 @@
+/* Casts, and the type in which values of several types meet. */
+#include "expr/bind.h"
+
+#include "expr/cast/cast.h"
+#include "expr/literal.h"
+
+volley_status expr_bind_cast(arena *owner, const expr *operand, sql_type type, bool is_try,
+                             const expr **out, volley_error *err) {
+    bool is_constant = operand->kind == EXPR_CONSTANT;
+    if (type_equal(operand->type, type) && !(is_constant && operand->is_literal)) {
+        *out = operand;
+        return VOLLEY_OK;
+    }
+    if (!cast_exists(operand->type, type))
+        return error_set(err, VOLLEY_INVALID, "cannot cast %s to %s", type_name(operand->type).text,
+                         type_name(type).text);
+    value item;
+    if (is_constant) {
+        volley_status status = cast_value(&operand->constant, type, owner, &item, err);
+        if (status == VOLLEY_OUT_OF_MEMORY) return status;
+        is_constant = status == VOLLEY_OK;
+    }
+    *out = NEED(is_constant ? expr_constant(owner, item) : expr_cast(owner, operand, type, is_try));
+    return VOLLEY_OK;
+}
+
+/* CASE and its kin must keep whole digits; a comparison must not round. */
+typedef enum meeting { MEET_AS_VALUES, MEET_TO_ORDER, MEET_TO_EQUATE } meeting;
+
+static sql_type common_decimal(sql_type a, sql_type b, meeting purpose) {
+    int whole_digits = MAX(cast_whole_digits(a), cast_whole_digits(b));
+    int scale = MAX(a.scale, b.scale);
+    if (purpose == MEET_AS_VALUES && a.id == b.id)
+        scale = MIN(scale, DECIMAL_DIGITS_MAX - whole_digits);
+    return type_decimal(MIN(whole_digits + scale, DECIMAL_DIGITS_MAX), scale);
+}
+
+static sql_type common_number(sql_type a, sql_type b, meeting purpose) {
+    if (type_is_float(a) || type_is_float(b)) return a.id > b.id ? a : b;
+    if (a.id == TYPE_DECIMAL || b.id == TYPE_DECIMAL) return common_decimal(a, b, purpose);
+    if (cast_is_implicit(a, b.id)) return b;
+    if (cast_is_implicit(b, a.id)) return a;
+    type_id wider = TYPE_SMALLINT;
+    while (!cast_is_implicit(a, wider) || !cast_is_implicit(b, wider)) wider++;
+    return type_of(wider);
+}
+
+/* Whether `from` gives way to `to` where they meet. They are not both numbers. */
+static bool yields(sql_type from, sql_type to, meeting purpose) {
+    if (from.id == TYPE_NULL) return true;
+    if (from.id == TYPE_BOOLEAN)
+        return type_is_integer(to) || (purpose == MEET_TO_EQUATE && type_is_numeric(to));
+    if (from.id == TYPE_VARCHAR)
+        return purpose == MEET_TO_EQUATE && to.id != TYPE_NULL && !type_is_nested(to);
+    if (from.id == TYPE_TIMESTAMP_NS) return false;
+    if (from.id == TYPE_TIMESTAMPTZ) return purpose == MEET_TO_EQUATE && to.id == TYPE_TIMESTAMP_NS;
+    return cast_is_instant(from) && cast_is_implicit(from, to.id);
+}
+
+static bool common_type(sql_type a, sql_type b, meeting purpose, sql_type *out) {
+    if (type_equal(a, b) || yields(b, a, purpose)) {
+        *out = a;
+    } else if (yields(a, b, purpose)) {
+        *out = b;
+    } else if (type_is_numeric(a) && type_is_numeric(b)) {
+        *out = common_number(a, b, purpose);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool literal_adapts(const expr *item, sql_type type) {
+    return literal_is_text(item) ? type.id != TYPE_NULL : literal_fits(item, type);
+}
+
+/* Goes from left to right. Returns the item that does not fit *type, or NULL if all do. */
+static const expr *meet(const expr *const *items, size_t count, meeting purpose, sql_type *type) {
+    *type = count ? items[0]->type : type_of(TYPE_NULL);
+    const expr *first = count ? items[0] : NULL; /* While it alone has set the type. */
+    for (size_t i = 1; i < count; i++) {
+        const expr *item = items[i];
+        if (first && literal_is_text(first) &&
+            (literal_is_text(item) || item->type.id == TYPE_NULL))
+            continue;
+        bool both_are_integers =
+            first && literal_fits(first, first->type) && literal_fits(item, item->type);
+        if (type->id == TYPE_NULL && literal_is_text(item)) {
+            *type = item->type;
+            first = item;
+            continue;
+        }
+        if (first && !both_are_integers && literal_adapts(first, item->type)) {
+            *type = item->type;
+        } else if (!literal_adapts(item, *type) && !common_type(*type, item->type, purpose, type)) {
+            return item;
+        }
+        first = NULL;
+    }
+    return NULL;
+}
+
+volley_status expr_common_type(const expr *const *items, size_t count, const char *context,
+                               sql_type *out, volley_error *err) {
+    const expr *misfit = meet(items, count, MEET_AS_VALUES, out);
+    if (!misfit) return VOLLEY_OK;
+    error_format(err, VOLLEY_INVALID, "cannot mix %s and %s in %s", type_name(*out).text,
+                 type_name(misfit->type).text, context);
+    return error_hint(err, "Cast one of them.");
+}
+
+static bool overflows_decimal(const expr *operand, sql_type type) {
+    return type.id == TYPE_DECIMAL && cast_is_exact_number(operand->type) &&
+           cast_can_fail(operand->type, type);
+}
+
+static volley_status clamp(arena *owner, const expr **operand, sql_type type, volley_error *err) {
+    const expr *cast = NEED(expr_clamping_cast(owner, *operand, type));
+    if ((*operand)->kind == EXPR_CONSTANT) {
+        value item;
+        TRY(cast_apply(cast, &(*operand)->constant, owner, &item, err));
+        cast = NEED(expr_constant(owner, item));
+    }
+    *operand = cast;
+    return VOLLEY_OK;
+}
+
+volley_status expr_unify_operands(arena *owner, const expr **operands, size_t count,
+                                  bool is_ordering, volley_error *err) {
+    sql_type type;
+    const expr *misfit = meet(operands, count, is_ordering ? MEET_TO_ORDER : MEET_TO_EQUATE, &type);
+    if (misfit) {
+        error_format(err, VOLLEY_INVALID, "cannot compare %s with %s", type_name(type).text,
+                     type_name(misfit->type).text);
+        return error_hint(err, "Cast one of them.");
+    }
+    if (type_is_nested(type))
+        return error_set(err, VOLLEY_UNSUPPORTED, "comparing %s values is not supported",
+                         type_name(type).text);
+    /* Two clamped values would be equal, so only one side of any comparison is clamped. */
+    bool clamps_first = count && overflows_decimal(operands[0], type);
+    for (size_t i = 0; i < count; i++) {
+        if (overflows_decimal(operands[i], type) && (i == 0 || !clamps_first)) {
+            TRY(clamp(owner, &operands[i], type, err));
+        } else {
+            TRY(expr_bind_cast(owner, operands[i], type, false, &operands[i], err));
+        }
+    }
+    return VOLLEY_OK;
+}

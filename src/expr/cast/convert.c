@@ -1,0 +1,178 @@
+#include "expr/cast/convert.h"
+
+#include "expr/kernels/integers.h"
+#include "vector/calendar.h"
+#include "vector/value_text.h"
+
+volley_status cast_reject(func_call *call, size_t row, volley_error *err) {
+    if (!validity_get(call->validity, row)) return VOLLEY_OK;
+    if (call->node->is_try) {
+        func_return_null(call, row);
+        return VOLLEY_OK;
+    }
+    value item = vector_get(call->args, row);
+    text_builder text = {.owner = call->scratch};
+    value_print(&text, &item);
+    const char *shown = NEED(text_finish(&text));
+    return error_set(err, VOLLEY_BAD_VALUE, "%s value %.100s is out of range for %s",
+                     type_name(item.type).text, shown, type_name(call->node->type).text);
+}
+
+/* These two pass through microseconds, and return false for a value that does not fit. */
+static ALWAYS_INLINE bool instant_to_micros(type_id from, int64_t stored, int64_t *micros) {
+    *micros = stored;
+    if (from == TYPE_DATE) {
+        if (date_is_finite(stored)) return !__builtin_mul_overflow(stored, MICROS_PER_DAY, micros);
+        *micros = stored < 0 ? -TIMESTAMP_INFINITY : TIMESTAMP_INFINITY;
+    } else if (from == TYPE_TIMESTAMP_NS && timestamp_is_finite(stored)) {
+        *micros = stored / NANOS_PER_MICRO + stored % NANOS_PER_MICRO / (NANOS_PER_MICRO / 2);
+    }
+    return true;
+}
+
+static ALWAYS_INLINE bool instant_from_micros(type_id to, int64_t micros, int64_t *stored) {
+    bool is_finite = timestamp_is_finite(micros);
+    *stored = micros;
+    switch (to) {
+    case TYPE_DATE:
+        *stored = is_finite    ? calendar_floor(micros, MICROS_PER_DAY)
+                  : micros < 0 ? -DATE_INFINITY
+                               : DATE_INFINITY;
+        return true;
+    case TYPE_TIME: *stored = calendar_remainder(micros, MICROS_PER_DAY); return is_finite;
+    case TYPE_TIMESTAMP_NS:
+        return !is_finite || !__builtin_mul_overflow(micros, NANOS_PER_MICRO, stored);
+    default: return true;
+    }
+}
+
+static volley_status cast_instant(void *out, func_call *call, volley_error *err) {
+    const vector in = *call->args;
+    sql_type to = call->node->type;
+    storage_kind storage = type_storage(to);
+    for (size_t i = 0; i < call->count; i++) {
+        int64_t micros, stored = 0;
+        if (!instant_to_micros(in.type.id, (int64_t)integer_at(&in, i), &micros) ||
+            !instant_from_micros(to.id, micros, &stored))
+            TRY(cast_reject(call, i, err));
+        integer_store(out, storage, i, stored);
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status value_to_text(const value *item, arena *owner, string_view *out,
+                                   volley_error *err) {
+    if (item->type.id != TYPE_BLOB) {
+        char bytes[VALUE_TEXT_BYTES_MAX];
+        *out = string_make(bytes, value_format(bytes, item->type, &item->as));
+        return string_own(out, owner, err);
+    }
+    text_builder text = {.owner = owner};
+    value_print(&text, item);
+    const char *bytes = NEED(text_finish(&text));
+    if (text.length > STRING_LENGTH_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "the text of a BLOB is longer than %zu bytes",
+                         STRING_LENGTH_MAX);
+    *out = string_make(bytes, text.length);
+    return VOLLEY_OK;
+}
+
+static volley_status cast_to_text(string_view *out, func_call *call, volley_error *err) {
+    for (size_t i = 0; i < call->count; i++) {
+        value item = vector_get(call->args, i);
+        out[i] = string_make("", 0);
+        if (!item.is_null) TRY(value_to_text(&item, call->scratch, &out[i], err));
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status cast_from_text(char *out, func_call *call, volley_error *err) {
+    const string_view *texts = call->args->values;
+    sql_type to = call->node->type;
+    size_t width = storage_width(type_storage(to));
+    memset(out, 0, call->count * width);
+    for (size_t i = 0; i < call->count; i++) {
+        if (!validity_get(call->validity, i)) continue;
+        value item;
+        volley_status status =
+            value_parse(to, string_data(&texts[i]), texts[i].length, call->scratch, &item, err);
+        if (status == VOLLEY_BAD_VALUE && call->node->is_try) {
+            func_return_null(call, i);
+            continue;
+        }
+        TRY(status);
+        memcpy(out + i * width, &item.as, width);
+    }
+    return VOLLEY_OK;
+}
+
+enum { UUID_BYTES = 16 };
+
+/* Between a UUID's bytes and the number that stores it; the steps are the same both ways. */
+static void uuid_reverse(char *restrict out, const char *in, size_t sign_at) {
+    for (size_t i = 0; i < UUID_BYTES; i++) out[i] = in[UUID_BYTES - 1 - i];
+    out[sign_at] = (char)(out[sign_at] ^ 0x80);
+}
+
+static volley_status cast_uuid_to_blob(string_view *out, func_call *call, volley_error *err) {
+    char *bytes = ALLOC(call->scratch, char, call->count *UUID_BYTES);
+    for (size_t i = 0; i < call->count; i++, bytes += UUID_BYTES) {
+        int128 number = integer_at(call->args, i);
+        uuid_reverse(bytes, (const char *)&number, 0);
+        out[i] = string_make(bytes, UUID_BYTES);
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status cast_blob_to_uuid(int128 *out, func_call *call, volley_error *err) {
+    const string_view *blobs = call->args->values;
+    for (size_t i = 0; i < call->count; i++) {
+        out[i] = 0;
+        if (blobs[i].length == UUID_BYTES) {
+            uuid_reverse((char *)&out[i], blobs[i].pointer, UUID_BYTES - 1);
+        } else {
+            TRY(cast_reject(call, i, err));
+        }
+    }
+    return VOLLEY_OK;
+}
+
+volley_status cast_kernel(void *out, func_call *call, volley_error *err) {
+    const vector *in = call->args;
+    sql_type to = call->node->type;
+    if (in->type.id == TYPE_NULL) {
+        memset(out, 0, call->count * storage_width(type_storage(to)));
+        return VOLLEY_OK;
+    }
+    if (type_equal(in->type, to)) {
+        memcpy(out, in->values, call->count * storage_width(in->storage));
+        call->is_narrow = vector_is_narrow(in);
+        return VOLLEY_OK;
+    }
+    if (to.id == TYPE_VARCHAR) return cast_to_text(out, call, err);
+    switch (in->type.id) {
+    case TYPE_VARCHAR: return cast_from_text(out, call, err);
+    case TYPE_UUID: return cast_uuid_to_blob(out, call, err);
+    case TYPE_BLOB: return cast_blob_to_uuid(out, call, err);
+    default: return (cast_is_instant(in->type) ? cast_instant : cast_number)(out, call, err);
+    }
+}
+
+volley_status cast_apply(const expr *cast, const value *item, arena *owner, value *out,
+                         volley_error *err) {
+    value result = value_null(cast->type);
+    if (!item->is_null) {
+        vector in = vector_flat(item->type, &item->as, NULL);
+        func_call call = {.node = cast, .args = &in, .arg_count = 1, .count = 1, .scratch = owner};
+        TRY(cast_kernel(&result.as, &call, err));
+        if (call.is_narrow) result.as.i128 = (int64_t)result.as.i128;
+        result.is_null = call.has_nulls;
+    }
+    *out = result;
+    return VOLLEY_OK;
+}
+
+volley_status cast_value(const value *item, sql_type type, arena *owner, value *out,
+                         volley_error *err) {
+    return cast_apply(&(expr){.kind = EXPR_CAST, .type = type}, item, owner, out, err);
+}

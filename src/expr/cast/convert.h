@@ -1,0 +1,10 @@
+/* convert.h: what the files of this folder share. Each kernel serves a family of casts. */
+#pragma once
+#include "expr/cast/cast.h"
+
+/* From BOOLEAN or a number to either. */
+func_kernel cast_number;
+
+/* Deals with a row that the target type cannot hold: an error, unless the row is NULL or the cast
+ * is TRY_CAST. The caller still stores a safe value. */
+MUST_USE volley_status cast_reject(func_call *call, size_t row, volley_error *err);

@@ -1,0 +1,88 @@
+#include "expr/evaluator.h"
+
+#include "expr/evaluator/step.h"
+
+struct evaluator {
+    expr_map steps; /* In an arena of its own, since the creator's may belong to another thread. */
+    size_t root_count;
+    step **roots;
+    step *filter; /* The AND of the roots, once it is needed. */
+};
+
+volley_status evaluator_create(arena *owner, expr_list exprs, expr_list layout, evaluator **out,
+                               volley_error *err) {
+    evaluator *self = NEW(owner, evaluator);
+    self->steps.owner = NEED(arena_new_child(owner, owner->budget));
+    self->root_count = exprs.count;
+    self->roots = ALLOC(owner, step *, exprs.count);
+    for (size_t i = 0; i < exprs.count; i++)
+        TRY(step_compile(&self->steps, exprs.items[i], &self->roots[i], err));
+    for (size_t i = layout.count; i-- > 0;) {
+        step *column = expr_map_find(&self->steps, layout.items[i]);
+        if (column) column->column_index = i;
+    }
+    for (size_t i = 0; i < self->steps.capacity; i++) {
+        UNUSED const step *each = self->steps.entries[i].item;
+        assert(!each || each->tree->kind != EXPR_COLUMN || each->column_index < layout.count);
+    }
+    *out = self;
+    return VOLLEY_OK;
+}
+
+static frame frame_for_batch(const evaluator *self, const batch *input, arena *scratch) {
+    assert(input->row_count <= BATCH_ROWS_MAX);
+    return (frame){.count = input->row_count,
+                   .columns = input->columns,
+                   .scratch = scratch,
+                   .lasting = self->steps.owner};
+}
+
+volley_status evaluator_run(evaluator *self, const batch *input, arena *scratch, vector *out,
+                            volley_error *err) {
+    SCOPED(frame) rows = frame_for_batch(self, input, scratch);
+    for (size_t i = 0; i < self->root_count; i++) {
+        if (rows.count) {
+            TRY(step_run(self->roots[i], &rows, &out[i], err));
+        } else {
+            value nothing = value_null(self->roots[i]->tree->type);
+            TRY(vector_constant(&nothing, scratch, &out[i], err));
+        }
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status compile_filter(evaluator *self, volley_error *err) {
+    arena *owner = self->steps.owner;
+    const expr **terms = ALLOC(owner, const expr *, self->root_count);
+    for (size_t i = 0; i < self->root_count; i++) terms[i] = self->roots[i]->tree;
+    const expr *conjunction = NEED(expr_make(owner, EXPR_AND, terms, self->root_count));
+    return step_compile(&self->steps, conjunction, &self->filter, err);
+}
+
+volley_status evaluator_select(evaluator *self, const batch *input, arena *scratch,
+                               uint32_t *selection, size_t *count, volley_error *err) {
+    *count = 0;
+    if (!input->row_count) return VOLLEY_OK;
+    if (!self->filter) TRY(compile_filter(self, err));
+    SCOPED(frame) rows = frame_for_batch(self, input, scratch);
+    return step_select(self->filter, &rows, selection, count, err);
+}
+
+volley_status expr_evaluate_constant(arena *owner, const expr *tree, value *out,
+                                     volley_error *err) {
+    SCOPED(arena) scratch = arena_init(owner->budget);
+    value item = tree->constant;
+    if (tree->kind != EXPR_CONSTANT) {
+        expr_map steps = {.owner = &scratch};
+        step *root;
+        TRY(step_compile(&steps, tree, &root, err));
+        SCOPED(frame) row = {.count = 1, .scratch = &scratch, .lasting = &scratch};
+        vector result;
+        TRY(step_run(root, &row, &result, err));
+        item = vector_get(&result, 0);
+    }
+    if (!item.is_null && type_storage(item.type) == STORAGE_STRING)
+        TRY(string_own(&item.as.string, owner, err));
+    *out = item;
+    return VOLLEY_OK;
+}

@@ -1,0 +1,87 @@
+/* step.h: the inside of an evaluator. Expressions compile to a DAG of steps, one per distinct
+ * subexpression. A step runs when another asks for it, on the rows of a frame, and its result is
+ * remembered until that frame ends. A lazy branch opens a frame of fewer rows, which sees what the
+ * frames around it remember but adds nothing to them, so no step runs on a row that did not ask.
+ *
+ * One thread uses the steps of an evaluator. They live in its arena; results live in the frame's.
+ */
+#pragma once
+#include "expr/evaluator.h"
+#include "expr/expr_map.h"
+#include "expr/kernels/in_set.h"
+#include "expr/kernels/integers.h"
+
+typedef struct step step;
+typedef struct frame frame;
+typedef struct memo memo;
+typedef struct entry_cache entry_cache;
+
+struct step {
+    const expr *tree;
+    step *
+        *args; /* As in the tree, but that AND and OR are regrouped and IN has only its operand. */
+    uint32_t arg_count;
+    bool is_range;     /* Whatever the tree's kind, it says that args[0] lies in `range`. */
+    bool is_costly;    /* Reads or writes strings, which makes skipping rows worth a gather. */
+    bool is_prepared;  /* For a call. */
+    step *sole_column; /* If the result is a function of one column alone. */
+    memo *memo;        /* From the innermost open frame that has a result. */
+    entry_cache *cache;
+    union {
+        size_t column_index;
+        vector constant;
+        void *prepared;
+        const in_set *set; /* Built on first use. */
+        integer_range range;
+    };
+};
+
+struct frame {
+    frame *parent;
+    const uint32_t *rows; /* Of the parent. NULL for all of them. */
+    size_t count;         /* Never 0. */
+    /* The input of the outermost frame: a batch, or with `is_entries` one vector of dictionary
+     * entries that stands for the sole column. */
+    const vector *columns;
+    bool is_entries;
+    arena *scratch;
+    arena *lasting; /* The evaluator's. */
+    memo *memos;
+};
+
+/* A frame for an ascending selection of the parent's rows. Declare every frame SCOPED. */
+static inline frame frame_within(frame *parent, const uint32_t *rows, size_t count) {
+    frame part = *parent;
+    part.parent = parent;
+    part.rows = count < parent->count ? rows : NULL;
+    part.count = count;
+    part.memos = NULL;
+    return part;
+}
+void frame_cleanup(frame *ending);
+
+/* Reuses and adds to `steps`, whose arena takes the new ones. */
+MUST_USE volley_status step_compile(expr_map *steps, const expr *tree, step **out,
+                                    volley_error *err);
+
+/* The result in any shape; in any but a dictionary; and flat. */
+MUST_USE volley_status step_run(step *self, frame *rows, vector *out, volley_error *err);
+MUST_USE volley_status step_run_decoded(step *self, frame *rows, vector *out, volley_error *err);
+MUST_USE volley_status step_run_flat(step *self, frame *rows, vector *out, volley_error *err);
+/* Writes the rows for which the result is TRUE, as evaluator_select does. */
+MUST_USE volley_status step_select(step *self, frame *rows, uint32_t *selection, size_t *count,
+                                   volley_error *err);
+
+/* Each computes one kind of step, without looking for a result that is remembered. */
+typedef volley_status step_method(step *self, frame *rows, vector *out, volley_error *err);
+step_method step_call, step_cast, step_compare, step_range, step_in, step_not, step_is_null,
+    step_junction, step_case, step_coalesce;
+
+/* Whether the step depends on one column alone, and the batch holds that as a dictionary. */
+static inline bool step_reads_dictionary(const step *self, const frame *rows) {
+    return self->sole_column && !rows->is_entries &&
+           rows->columns[self->sole_column->column_index].shape == VECTOR_DICTIONARY;
+}
+/* For such a step: answers from results per entry if that pays, and says whether it did. */
+MUST_USE volley_status step_try_entries(step *self, frame *rows, vector *out, bool *is_done,
+                                        volley_error *err);

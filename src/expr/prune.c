@@ -1,0 +1,142 @@
+/* Works out which of TRUE, FALSE and NULL a predicate may give. What is unknown may give any. */
+#include "expr/prune.h"
+
+#include "expr/cast/cast.h"
+
+typedef enum outcome { MAY_BE_TRUE = 1, MAY_BE_FALSE = 2, MAY_BE_NULL = 4, MAY_BE_ANY = 7 } outcome;
+
+typedef struct known_columns {
+    expr_list layout;
+    const column_stats *stats;
+} known_columns;
+
+static const column_stats unknown = {.may_have_null = true};
+
+static bool is_nan(const value *item) {
+    return (item->type.id == TYPE_FLOAT && item->as.f32 != item->as.f32) ||
+           (item->type.id == TYPE_DOUBLE && item->as.f64 != item->as.f64);
+}
+
+static column_stats stats_through_cast(const expr *cast, column_stats stats) {
+    sql_type source = cast->args[0]->type;
+    stats.may_have_null |= cast->is_try;
+    if (!stats.has_range) return stats;
+    SCOPED(arena) scratch = arena_init(NULL); /* Only for the message of a failure. */
+    volley_error ignored;
+    stats.has_range = cast_keeps_order(source, cast->type) &&
+                      cast_apply(cast, &stats.min, &scratch, &stats.min, &ignored) == VOLLEY_OK &&
+                      cast_apply(cast, &stats.max, &scratch, &stats.max, &ignored) == VOLLEY_OK &&
+                      !stats.min.is_null && !stats.max.is_null;
+    return stats;
+}
+
+static column_stats stats_of(const expr *operand, const known_columns *known) {
+    if (operand->kind == EXPR_CAST)
+        return stats_through_cast(operand, stats_of(operand->args[0], known));
+    if (operand->kind == EXPR_CONSTANT) {
+        const value *item = &operand->constant;
+        return (column_stats){!item->is_null, item->is_null, item->is_null, *item, *item};
+    }
+    for (size_t i = 0; operand->kind == EXPR_COLUMN && i < known->layout.count; i++) {
+        if (known->layout.items[i]->column.id != operand->column.id) continue;
+        column_stats stats = known->stats[i];
+        stats.has_range = stats.has_range && !is_nan(&stats.min) && !is_nan(&stats.max);
+        return stats;
+    }
+    return unknown;
+}
+
+/* Which orders a pair of values that are not NULL may have. */
+typedef struct orders {
+    bool less, equal, greater;
+} orders;
+
+/* A float may be a NaN that its range leaves out, unless it is a constant. */
+static bool may_hide_nan(const expr *operand) {
+    return type_is_float(operand->type) && operand->kind != EXPR_CONSTANT;
+}
+
+static orders possible_orders(const expr *left, const column_stats *a, const expr *right,
+                              const column_stats *b) {
+    if (a->all_null || b->all_null) return (orders){0};
+    if (!a->has_range || !b->has_range) return (orders){true, true, true};
+    int lowest = value_compare(&a->min, &b->max), highest = value_compare(&a->max, &b->min);
+    bool a_may_be_nan = may_hide_nan(left) || is_nan(&a->max);
+    bool b_may_be_nan = may_hide_nan(right) || is_nan(&b->max);
+    return (orders){.less = lowest < 0 || b_may_be_nan,
+                    .equal = (lowest <= 0 && highest >= 0) || (a_may_be_nan && b_may_be_nan),
+                    .greater = highest > 0 || a_may_be_nan};
+}
+
+static unsigned outcomes(bool is_true, bool is_false, bool is_null) {
+    return is_true * MAY_BE_TRUE | is_false * MAY_BE_FALSE | is_null * MAY_BE_NULL;
+}
+
+static unsigned negated(unsigned possible) {
+    return outcomes(possible & MAY_BE_FALSE, possible & MAY_BE_TRUE, possible & MAY_BE_NULL);
+}
+
+static NEVER_INLINE unsigned judge_compare(const expr *node, const known_columns *known) {
+    column_stats a = stats_of(node->args[0], known), b = stats_of(node->args[1], known);
+    orders may = possible_orders(node->args[0], &a, node->args[1], &b);
+    bool has_null = a.may_have_null || b.may_have_null;
+    compare_op op = node->op;
+    bool is_negated =
+        op == COMPARE_NE || op == COMPARE_LE || op == COMPARE_GE || op == COMPARE_DISTINCT;
+    unsigned possible;
+    switch (is_negated ? compare_op_negate(op) : op) {
+    case COMPARE_EQ: possible = outcomes(may.equal, may.less || may.greater, has_null); break;
+    case COMPARE_LT: possible = outcomes(may.less, may.equal || may.greater, has_null); break;
+    case COMPARE_GT: possible = outcomes(may.greater, may.less || may.equal, has_null); break;
+    default:
+        possible = outcomes(may.equal || (a.may_have_null && b.may_have_null),
+                            may.less || may.greater || (a.may_have_null && !b.all_null) ||
+                                (b.may_have_null && !a.all_null),
+                            false);
+    }
+    return is_negated ? negated(possible) : possible;
+}
+
+static NEVER_INLINE unsigned judge_in(const expr *node, const known_columns *known) {
+    column_stats operand = stats_of(node->args[0], known);
+    if (operand.all_null) return MAY_BE_NULL;
+    for (size_t i = 1; i < node->arg_count; i++) {
+        column_stats item = stats_of(node->args[i], known);
+        orders may = possible_orders(node->args[0], &operand, node->args[i], &item);
+        if (may.equal) return outcomes(true, may.less || may.greater, true);
+    }
+    return MAY_BE_FALSE | MAY_BE_NULL;
+}
+
+/* For IS NULL, and for a boolean that is not computed. */
+static NEVER_INLINE unsigned judge_value(const expr *node, const known_columns *known) {
+    column_stats stats = stats_of(node->kind == EXPR_IS_NULL ? node->args[0] : node, known);
+    if (node->kind == EXPR_IS_NULL) return outcomes(stats.may_have_null, !stats.all_null, false);
+    if (stats.all_null) return MAY_BE_NULL;
+    if (!stats.has_range) return MAY_BE_ANY;
+    return outcomes(stats.max.as.boolean, !stats.min.as.boolean, stats.may_have_null);
+}
+
+static unsigned judge(const expr *node, const known_columns *known) {
+    switch (node->kind) {
+    case EXPR_COMPARE: return judge_compare(node, known);
+    case EXPR_IN: return judge_in(node, known);
+    case EXPR_NOT: return negated(judge(node->args[0], known));
+    case EXPR_AND:
+    case EXPR_OR: {
+        unsigned in_all = MAY_BE_ANY, in_some = 0;
+        for (size_t i = 0; i < node->arg_count; i++) {
+            unsigned possible = judge(node->args[i], known);
+            in_all &= possible;
+            in_some |= possible;
+        }
+        unsigned unanimous = node->kind == EXPR_AND ? MAY_BE_TRUE : MAY_BE_FALSE;
+        return (in_all & unanimous) | (in_some & ~unanimous);
+    }
+    default: return judge_value(node, known);
+    }
+}
+
+bool expr_may_match(const expr *predicate, expr_list layout, const column_stats *stats) {
+    return judge(predicate, &(known_columns){layout, stats}) & MAY_BE_TRUE;
+}

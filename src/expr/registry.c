@@ -1,0 +1,43 @@
+#include "expr/function.h"
+
+#include "base/name.h"
+
+static const func_def *const tables[] = {arithmetic_functions, text_functions, like_functions,
+                                         datetime_functions,   math_functions, general_functions};
+
+const func_def *func_next(func_cursor *cursor) {
+    for (; cursor->table < COUNT_OF(tables); cursor->table++, cursor->row = 0)
+        if (tables[cursor->table][cursor->row].name) return &tables[cursor->table][cursor->row++];
+    return NULL;
+}
+
+bool func_has_name(const func_def *function, const char *name) {
+    if (name_equal(function->name, name)) return true;
+    for (size_t i = 0; i < FUNC_ALIASES_MAX && function->aliases[i]; i++)
+        if (name_equal(function->aliases[i], name)) return true;
+    return false;
+}
+
+size_t func_param_count(const func_def *function) {
+    size_t count = 0;
+    while (count < FUNC_PARAMS_MAX && function->params[count]) count++;
+    return count;
+}
+
+static void print_param(text_builder *text, type_id param) {
+    switch ((int)param) {
+    case PARAM_ANY: text_put(text, "ANY"); break;
+    case PARAM_INTEGER: text_put(text, "ANY INTEGER"); break;
+    case TYPE_DECIMAL: text_put(text, "DECIMAL"); break;
+    default: text_put(text, type_name(type_of(param)).text);
+    }
+}
+
+void func_print_signature(text_builder *text, const func_def *function) {
+    text_printf(text, "%s(", function->name);
+    for (size_t i = 0; i < func_param_count(function); i++) {
+        if (i) text_put(text, ", ");
+        print_param(text, function->params[i]);
+    }
+    text_put(text, function->flags & FUNC_VARIADIC ? ", ...)" : ")");
+}
