@@ -47,6 +47,8 @@ static inline size_t arena_array_bytes(size_t item_size, size_t count) {
 #define NEW_ARRAY(owner, type, count)                                                              \
     ((type *)NEED(arena_alloc_zeroed(owner, arena_array_bytes(sizeof(type), count))))
 #define NEW(owner, type) NEW_ARRAY(owner, type, 1)
+/* For a type that is aligned to a cache line, so that threads do not share one. */
+#define NEW_LINES(owner, type, count) NEW_ARRAY(owner, type, MAX(count, 256 / 64))
 
 /* A growable array in an arena; all zeros is the empty list. Copies of a list share its items, so
  * push to only one of them. LIST_PUSH returns from the caller when memory runs out. */

@@ -17,11 +17,12 @@ volley_status batch_gather(const batch *input, const uint32_t *rows, size_t coun
     return VOLLEY_OK;
 }
 
-volley_status batch_copy(const batch *input, arena *owner, batch *out, volley_error *err) {
+volley_status batch_copy(const batch *input, arena *owner, arena *heap, batch *out,
+                         volley_error *err) {
     batch copy = *input;
     vector *columns = ALLOC(owner, vector, input->column_count);
     for (uint32_t i = 0; i < input->column_count; i++)
-        TRY(vector_copy(&input->columns[i], input->row_count, owner, &columns[i], err));
+        TRY(vector_copy(&input->columns[i], input->row_count, owner, heap, &columns[i], err));
     if (input->weights)
         copy.weights = NEED(arena_copy(owner, input->weights, input->row_count * sizeof(int64_t)));
     copy.columns = columns;

@@ -20,5 +20,6 @@ typedef struct batch {
 /* Row i of `out` is row rows[i] of `input`. `out` may be `input`. */
 MUST_USE volley_status batch_gather(const batch *input, const uint32_t *rows, size_t count,
                                     arena *scratch, batch *out, volley_error *err);
-/* A copy with flat columns that borrows from `owner` alone. */
-MUST_USE volley_status batch_copy(const batch *input, arena *owner, batch *out, volley_error *err);
+/* A copy with flat columns, with its arrays in `owner` and its long strings in `heap`. */
+MUST_USE volley_status batch_copy(const batch *input, arena *owner, arena *heap, batch *out,
+                                  volley_error *err);

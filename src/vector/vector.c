@@ -7,6 +7,12 @@ uint64_t vector_new_dictionary_id(void) {
     return ++last_id;
 }
 
+uint64_t *validity_new(arena *owner, size_t count) {
+    size_t size = bitmap_words(count) * sizeof(uint64_t);
+    uint64_t *validity = arena_alloc(owner, size);
+    return validity ? memset(validity, 0xff, size) : NULL;
+}
+
 value vector_get(const vector *column, size_t row) {
     if (!vector_is_valid(column, row)) return value_null(column->type);
     size_t width = storage_width(column->storage);
@@ -26,32 +32,6 @@ volley_status vector_constant(const value *item, arena *owner, vector *out, voll
     if (out->storage == STORAGE_STRING) TRY(string_own(&copy->as.string, owner, err));
     return VOLLEY_OK;
 }
-
-/* Expands `statement` once for each item width, with WIDTH a constant. */
-#define FOR_WIDTH(width, statement)                                                                \
-    switch (width) {                                                                               \
-    case 1: {                                                                                      \
-        enum { WIDTH = 1 };                                                                        \
-        statement;                                                                                 \
-        break;                                                                                     \
-    }                                                                                              \
-    case 4: {                                                                                      \
-        enum { WIDTH = 4 };                                                                        \
-        statement;                                                                                 \
-        break;                                                                                     \
-    }                                                                                              \
-    case 8: {                                                                                      \
-        enum { WIDTH = 8 };                                                                        \
-        statement;                                                                                 \
-        break;                                                                                     \
-    }                                                                                              \
-    case 16: {                                                                                     \
-        enum { WIDTH = 16 };                                                                       \
-        statement;                                                                                 \
-        break;                                                                                     \
-    }                                                                                              \
-    default: UNREACHABLE();                                                                        \
-    }
 
 static ALWAYS_INLINE void gather_items(char *restrict out, const char *values, size_t width,
                                        const uint32_t *rows, size_t count) {
@@ -104,6 +84,29 @@ volley_status vector_normalize(const vector *column, size_t count, arena *scratc
     return VOLLEY_OK;
 }
 
+KERNEL(void, values_widen,
+       (int64_t *restrict out, const void *values, storage_kind storage, size_t count),
+       (out, values, storage, count)) {
+    if (storage == STORAGE_BOOL) {
+        for (size_t i = 0; i < count; i++) out[i] = ((const uint8_t *)values)[i];
+    } else {
+        for (size_t i = 0; i < count; i++) out[i] = ((const int32_t *)values)[i];
+    }
+}
+
+volley_status vector_to_int64(const vector *column, size_t count, arena *scratch,
+                              const int64_t **out, volley_error *err) {
+    assert(column->storage <= STORAGE_I64);
+    vector flat;
+    TRY(vector_flatten(column, count, scratch, &flat, err));
+    *out = flat.values;
+    if (flat.storage == STORAGE_I64) return VOLLEY_OK;
+    int64_t *wide = ALLOC(scratch, int64_t, count);
+    DISPATCH(values_widen)(wide, flat.values, flat.storage, count);
+    *out = wide;
+    return VOLLEY_OK;
+}
+
 /* Returns whether any gathered bit is clear. */
 static bool bits_gather(uint64_t *out, const uint64_t *bits, const uint32_t *rows, size_t count) {
     uint64_t any_clear = 0;
@@ -152,8 +155,8 @@ volley_status strings_own(string_view *strings, size_t count, arena *owner, voll
     return VOLLEY_OK;
 }
 
-volley_status vector_copy(const vector *column, size_t count, arena *owner, vector *out,
-                          volley_error *err) {
+volley_status vector_copy(const vector *column, size_t count, arena *owner, arena *heap,
+                          vector *out, volley_error *err) {
     vector copy;
     TRY(vector_flatten(column, count, owner, &copy, err));
     if (column->shape == VECTOR_FLAT)
@@ -162,7 +165,7 @@ volley_status vector_copy(const vector *column, size_t count, arena *owner, vect
         copy.validity =
             NEED(arena_copy(owner, copy.validity, bitmap_words(count) * sizeof(uint64_t)));
     if (copy.storage == STORAGE_STRING)
-        TRY(strings_own((string_view *)copy.values, count, owner, err));
+        TRY(strings_own((string_view *)copy.values, count, heap, err));
     *out = copy;
     return VOLLEY_OK;
 }

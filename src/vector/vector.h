@@ -41,6 +41,8 @@ static ALWAYS_INLINE size_t vector_slot(const vector *column, size_t row) {
     if (column->shape == VECTOR_DICTIONARY) return column->codes[row];
     return column->shape == VECTOR_CONSTANT ? 0 : row;
 }
+/* A bitmap in which every row is valid so far. NULL without memory. */
+MUST_USE uint64_t *validity_new(arena *owner, size_t count);
 /* Never 0, and never the same twice in a process. */
 uint64_t vector_new_dictionary_id(void);
 /* One row, at its type's full width. A string is borrowed. Too slow for a loop over a batch. */
@@ -59,9 +61,39 @@ MUST_USE volley_status vector_normalize(const vector *column, size_t count, aren
 /* Row i of `out` is row rows[i] of `column`. Keeps the shape. */
 MUST_USE volley_status vector_gather(const vector *column, const uint32_t *rows, size_t count,
                                      arena *scratch, vector *out, volley_error *err);
-/* A flat copy, narrow if `column` is, that borrows from `owner` alone. */
-MUST_USE volley_status vector_copy(const vector *column, size_t count, arena *owner, vector *out,
-                                   volley_error *err);
+/* A flat copy, narrow if `column` is, with its arrays in `owner` and its long strings in `heap`. */
+MUST_USE volley_status vector_copy(const vector *column, size_t count, arena *owner, arena *heap,
+                                   vector *out, volley_error *err);
+
+/* The rows of a column that is stored as booleans or integers of up to 64 bits, as an array. */
+MUST_USE volley_status vector_to_int64(const vector *column, size_t count, arena *scratch,
+                                       const int64_t **out, volley_error *err);
+
+/* Expands `statement` once for each item width, with WIDTH a constant. */
+#define FOR_WIDTH(width, statement)                                                                \
+    switch (width) {                                                                               \
+    case 1: {                                                                                      \
+        enum { WIDTH = 1 };                                                                        \
+        statement;                                                                                 \
+        break;                                                                                     \
+    }                                                                                              \
+    case 4: {                                                                                      \
+        enum { WIDTH = 4 };                                                                        \
+        statement;                                                                                 \
+        break;                                                                                     \
+    }                                                                                              \
+    case 8: {                                                                                      \
+        enum { WIDTH = 8 };                                                                        \
+        statement;                                                                                 \
+        break;                                                                                     \
+    }                                                                                              \
+    case 16: {                                                                                     \
+        enum { WIDTH = 16 };                                                                       \
+        statement;                                                                                 \
+        break;                                                                                     \
+    }                                                                                              \
+    default: UNREACHABLE();                                                                        \
+    }
 
 /* out[i] = values[rows[i]], for items of 1, 4, 8 or 16 bytes. */
 void values_gather(void *out, const void *values, size_t width, const uint32_t *rows, size_t count);

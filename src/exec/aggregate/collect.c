@@ -1,0 +1,236 @@
+/* The first half of an aggregate node: each worker reduces its input to runs or clusters. */
+#include "exec/aggregate/aggregation.h"
+#include "exec/aggregate/group_cache.h"
+#include "expr/evaluator.h"
+
+enum {
+    /* A table that stays near the cache. One whose keys have a known, small domain may hold it all.
+     */
+    TABLE_BATCHES = 64,
+    BYPASSED_RUNS = 7, /* After a table that reduced nothing, this many are filled unsearched. */
+    CLUSTERED_DOMAIN_MIN = 1 << 16,
+};
+static const double REDUCTION_MIN = 1.15;
+
+typedef struct collect_local {
+    exec_local base;
+    evaluator *inputs;
+    group_table groups;
+    group_cache cache;
+    size_t group_limit;
+    size_t row_count; /* That went into the table since it was last emptied. */
+    uint32_t runs_to_bypass;
+    LIST(const group_run *) runs;
+    bool is_clustered;
+    cluster_list clusters;
+    arena *cluster_memory;
+} collect_local;
+
+static const aggregation *aggregation_of(const collect_local *local) {
+    return local->base.op->state;
+}
+
+static volley_status find_by_hash(collect_local *local, const vector *keys, size_t count,
+                                  uint32_t *groups, volley_error *err) {
+    const group_layout *layout = local->groups.layout;
+    const char *packed;
+    TRY(group_layout_pack(layout, keys, count, local->base.scratch, &packed, err));
+    return (local->runs_to_bypass ? group_table_append : group_table_find)(
+        &local->groups, packed, layout->key_bytes, count, groups, err);
+}
+
+/* Sends one row through the hash table for each entry that the cache lacks. */
+static volley_status fill_cache(collect_local *local, const vector *keys, const uint32_t *indexes,
+                                size_t count, uint32_t *groups, volley_error *err) {
+    arena *scratch = local->base.scratch;
+    uint32_t *missing = ALLOC(scratch, uint32_t, count), *found = ALLOC(scratch, uint32_t, count);
+    size_t missing_count = group_cache_claim(&local->cache, indexes, groups, count, missing);
+    batch rows = {.column_count = local->cache.key_count, .columns = keys};
+    TRY(batch_gather(&rows, missing, missing_count, scratch, &rows, err));
+    TRY(find_by_hash(local, rows.columns, missing_count, found, err));
+    for (size_t i = 0; i < missing_count; i++)
+        group_cache_remember(&local->cache, indexes[missing[i]], found[i]);
+    group_cache_find(&local->cache, indexes, count, groups);
+    return VOLLEY_OK;
+}
+
+static volley_status find_groups(collect_local *local, const vector *keys, size_t count,
+                                 uint32_t *groups, volley_error *err) {
+    const uint32_t *indexes = NULL;
+    local->row_count += count;
+    TRY(group_cache_index(&local->cache, keys, count, local->base.scratch, &indexes, err));
+    if (!indexes) return find_by_hash(local, keys, count, groups, err);
+    if (group_cache_find(&local->cache, indexes, count, groups)) return VOLLEY_OK;
+    return fill_cache(local, keys, indexes, count, groups, err);
+}
+
+static size_t partition_of(const char *row) {
+    return group_row_hash(row) >> (64 - PARTITION_BITS);
+}
+
+static volley_status write_run(collect_local *local, volley_error *err) {
+    const group_table *groups = &local->groups;
+    size_t row_bytes = groups->layout->row_bytes;
+    group_run *run = NEW(local->base.memory, group_run);
+    char *rows = ALLOC(local->base.memory, char, groups->group_count *row_bytes);
+    uint32_t cursors[PARTITION_COUNT] = {0};
+    for (size_t i = 0; i < groups->group_count; i++)
+        cursors[partition_of(group_table_row(groups, i))]++;
+    for (size_t i = 0; i < PARTITION_COUNT; i++) {
+        run->partition_starts[i + 1] = run->partition_starts[i] + cursors[i];
+        cursors[i] = run->partition_starts[i];
+    }
+    for (size_t i = 0; i < groups->group_count; i++) {
+        const char *row = group_table_row(groups, i);
+        memcpy(rows + cursors[partition_of(row)]++ * row_bytes, row, row_bytes);
+    }
+    run->rows = rows;
+    run->is_distinct = !local->runs_to_bypass;
+    LIST_PUSH(local->base.memory, &local->runs, run);
+    return VOLLEY_OK;
+}
+
+static volley_status make_room(collect_local *local, volley_error *err) {
+    size_t group_count = local->groups.group_count;
+    if (group_count < local->group_limit) return VOLLEY_OK;
+    TRY(write_run(local, err));
+    if (local->runs_to_bypass) {
+        local->runs_to_bypass--;
+    } else if ((double)local->row_count < REDUCTION_MIN * (double)group_count) {
+        local->runs_to_bypass = BYPASSED_RUNS;
+    }
+    local->row_count = 0;
+    group_cache_forget(&local->cache);
+    return group_table_clear(&local->groups, local->runs_to_bypass ? 0 : group_count, err);
+}
+
+static aggregate_memory memory_of(const collect_local *local) {
+    return (aggregate_memory){local->base.memory, local->base.scratch};
+}
+
+/* Moves the clusters into the table. It resets the scratch arena. */
+static volley_status abandon_clusters(collect_local *local, volley_error *err) {
+    const state_layout *states = &aggregation_of(local)->states;
+    LIST_EACH (part, local->clusters) {
+        arena_reset(local->base.scratch);
+        uint32_t *groups = ALLOC(local->base.scratch, uint32_t, part->count);
+        TRY(make_room(local, err));
+        TRY(find_groups(local, &part->keys, part->count, groups, err));
+        TRY(states_merge(states, aggregation_states(&local->groups, groups), part->states,
+                         states->bytes, part->count, memory_of(local), err));
+    }
+    local->clusters = (cluster_list){0};
+    arena_cleanup(local->cluster_memory);
+    return VOLLEY_OK;
+}
+
+static volley_status collect_open(exec_local *base, volley_error *err) {
+    collect_local *local = (collect_local *)base;
+    const aggregation *self = aggregation_of(local);
+    const plan_node *plan = self->node->plan;
+    TRY(evaluator_create(base->memory, self->states.inputs, plan->inputs.items[0]->columns,
+                         &local->inputs, err));
+    TRY(group_table_init(&local->groups, &self->groups, base->memory, base->memory, err));
+    TRY(group_cache_init(&local->cache, plan, base->memory, err));
+    local->cluster_memory = NEED(arena_new_child(base->memory, base->memory->budget));
+    size_t domain = group_cache_domain(&local->cache);
+    local->group_limit = MAX(domain + 1, (size_t)TABLE_BATCHES * self->node->options->batch_rows);
+    expr_list keys = plan->aggregate.keys;
+    local->is_clustered = keys.count == 1 && type_storage(keys.items[0]->type) <= STORAGE_I64 &&
+                          (!domain || domain >= CLUSTERED_DOMAIN_MIN);
+    return keys.count ? VOLLEY_OK : find_by_hash(local, NULL, 1, &(uint32_t){0}, err);
+}
+
+static volley_status collect_process(exec_local *base, const batch *input, batch *output UNUSED,
+                                     volley_error *err) {
+    collect_local *local = (collect_local *)base;
+    const state_layout *states = &aggregation_of(local)->states;
+    size_t count = input->row_count;
+    assert(!input->weights);
+    vector *inputs = ALLOC(base->scratch, vector, states->inputs.count);
+    TRY(evaluator_run(local->inputs, input, base->scratch, inputs, err));
+    if (!local->cache.key_count)
+        return states_update(states, aggregation_states(&local->groups, NULL), inputs, count,
+                             memory_of(local), err);
+
+    uint32_t *groups = ALLOC(base->scratch, uint32_t, count);
+    if (local->is_clustered)
+        TRY(clusters_append(&local->clusters, states, inputs, count, local->cluster_memory,
+                            base->scratch, groups, &local->is_clustered, err));
+    if (local->is_clustered) {
+        const cluster *added = &local->clusters.items[local->clusters.count - 1];
+        return states_update(states,
+                             (aggregate_states){added->states, states->bytes, groups, added->count},
+                             inputs, count, memory_of(local), err);
+    }
+    if (local->clusters.count) {
+        base->flow = FLOW_AGAIN;
+        return abandon_clusters(local, err);
+    }
+    TRY(make_room(local, err));
+    TRY(find_groups(local, inputs, count, groups, err));
+    return states_update(states, aggregation_states(&local->groups, groups), inputs, count,
+                         memory_of(local), err);
+}
+
+static collect_local *local_of(const aggregation *self, size_t worker) {
+    return (collect_local *)self->sink->locals[worker];
+}
+
+/* If the clusters of all workers fit together, they are the result. Otherwise all become runs. */
+static volley_status plan_last_runs(void *state, size_t *task_count, volley_error *err) {
+    aggregation *self = state;
+    arena *memory = &self->node->memory;
+    size_t worker_count = self->node->options->thread_count;
+    bool is_clustered = true;
+    for (size_t worker = 0; worker < worker_count; worker++)
+        is_clustered &= !local_of(self, worker) || local_of(self, worker)->is_clustered;
+    for (size_t worker = 0; is_clustered && worker < worker_count; worker++) {
+        if (!local_of(self, worker)) continue;
+        LIST_EACH (part, local_of(self, worker)->clusters)
+            LIST_PUSH(memory, &self->clusters, *part);
+    }
+    if (is_clustered && clusters_sort(self->clusters))
+        return clusters_stitch(self->clusters, &self->states, (aggregate_memory){memory, memory},
+                               err);
+    self->clusters.count = 0;
+    for (size_t worker = 0; worker < worker_count; worker++)
+        if (local_of(self, worker)) *task_count = worker + 1;
+    return VOLLEY_OK;
+}
+
+static volley_status write_last_run(void *state, exec_task task, volley_error *err) {
+    collect_local *local = local_of(state, task.index);
+    if (!local) return VOLLEY_OK;
+    TRY(abandon_clusters(local, err));
+    TRY(write_run(local, err));
+    buffer_cleanup(local->groups.rows);
+    buffer_cleanup(local->groups.slots);
+    buffer_cleanup(local->cache.groups);
+    return VOLLEY_OK;
+}
+
+static volley_status gather_runs(void *state, size_t *task_count UNUSED, volley_error *err) {
+    aggregation *self = state;
+    arena *memory = &self->node->memory;
+    for (size_t worker = 0; worker < self->node->options->thread_count; worker++) {
+        if (!local_of(self, worker)) continue;
+        LIST_EACH (run, local_of(self, worker)->runs) LIST_PUSH(memory, &self->runs, *run);
+    }
+    if (self->runs.count || self->groups.keys.count) return VOLLEY_OK;
+    group_run *no_input = NEW(memory, group_run); /* Which still makes one group. */
+    no_input->rows = NEW_ARRAY(memory, char, self->groups.row_bytes);
+    no_input->partition_starts[PARTITION_COUNT] = 1;
+    LIST_PUSH(memory, &self->runs, no_input);
+    return VOLLEY_OK;
+}
+
+volley_status aggregation_add_collection(exec_builder *builder, aggregation *self,
+                                         volley_error *err) {
+    static const exec_operator_ops ops = {sizeof(collect_local), collect_open, collect_process};
+    static const exec_step finishing = {plan_last_runs, write_last_run}, gathering = {gather_runs};
+    self->sink = NEED(exec_new_operator(builder, self->node, &ops, NULL));
+    TRY(exec_build(builder, self->node->plan->inputs.items[0], self->sink, err));
+    TRY(exec_add_step(builder, self->node, &finishing, self, err));
+    return exec_add_step(builder, self->node, &gathering, self, err);
+}

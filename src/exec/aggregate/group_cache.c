@@ -1,0 +1,166 @@
+#include "exec/aggregate/group_cache.h"
+
+#include "base/cpu.h"
+
+enum {
+    /* An array over ranges alone is cleared once; one over codes, with every new dictionary. */
+    RANGE_SIZE_MAX = 1 << 22,
+    CODED_SIZE_MAX = 1 << 15,
+    SLOTS_PER_INPUT_ROW_MAX = 8,
+};
+
+/* Digit 0 is NULL. */
+typedef struct cache_digit {
+    bool is_range;
+    int64_t min;
+    uint32_t size;
+    uint64_t dictionary_id;
+} cache_digit;
+
+/* With the digit for NULL. Anything too large is RANGE_SIZE_MAX + 1. */
+static size_t key_range_size(const plan_node *plan, uint32_t key, int64_t *min) {
+    storage_kind storage = type_storage(plan->aggregate.keys.items[key]->type);
+    key_range range = {0};
+    if (storage == STORAGE_BOOL) {
+        range = (key_range){true, 0, 1};
+    } else if (storage <= STORAGE_I64 && plan->aggregate.key_ranges.count) {
+        range = plan->aggregate.key_ranges.items[key];
+    }
+    *min = range.min;
+    if (!range.is_known || range.max < range.min) return RANGE_SIZE_MAX + 1;
+    return MIN((uint64_t)range.max - (uint64_t)range.min, RANGE_SIZE_MAX - 1) + 2;
+}
+
+/* Gives a range to each key that fits, and returns whether all did. */
+static bool choose_ranges(group_cache *self, const plan_node *plan, size_t size_max) {
+    bool is_complete = true;
+    self->range_size = 1;
+    for (uint32_t key = 0; key < self->key_count; key++) {
+        cache_digit *digit = &self->digits[key];
+        digit->size = (uint32_t)key_range_size(plan, key, &digit->min);
+        digit->is_range = self->range_size * digit->size <= size_max;
+        if (digit->is_range) self->range_size *= digit->size;
+        is_complete &= digit->is_range;
+    }
+    return is_complete;
+}
+
+volley_status group_cache_init(group_cache *self, const plan_node *plan, arena *owner,
+                               volley_error *err) {
+    *self = (group_cache){
+        .digits = NEW_ARRAY(owner, cache_digit, plan->aggregate.keys.count),
+        .key_count = plan->aggregate.keys.count,
+        .groups = NEED(arena_new_buffer(owner, owner->budget)),
+    };
+    double affordable =
+        CODED_SIZE_MAX + SLOTS_PER_INPUT_ROW_MAX * plan->inputs.items[0]->estimated_rows;
+    if (!choose_ranges(self, plan, (size_t)MIN(affordable, RANGE_SIZE_MAX)))
+        choose_ranges(self, plan, CODED_SIZE_MAX / 8);
+    return VOLLEY_OK;
+}
+
+size_t group_cache_domain(const group_cache *self) {
+    for (uint32_t key = 0; key < self->key_count; key++)
+        if (!self->digits[key].is_range) return 0;
+    return self->range_size;
+}
+
+/* Adopts the dictionaries of these keys, and returns the size of the array for them, or 0. */
+static size_t adopt_dictionaries(group_cache *self, const vector *keys) {
+    size_t size = self->range_size;
+    for (uint32_t key = 0; key < self->key_count; key++) {
+        cache_digit *digit = &self->digits[key];
+        if (digit->is_range) continue;
+        if (keys[key].shape != VECTOR_DICTIONARY) return 0;
+        size *= (size_t)keys[key].dictionary_size + 1;
+        if (size > CODED_SIZE_MAX) return 0;
+        if (digit->dictionary_id != keys[key].dictionary_id) group_cache_forget(self);
+        *digit = (cache_digit){.size = keys[key].dictionary_size + 1,
+                               .dictionary_id = keys[key].dictionary_id};
+    }
+    return size;
+}
+
+KERNEL(void, append_codes,
+       (uint32_t *restrict indexes, const uint32_t *codes, const uint64_t *validity, uint32_t size,
+        size_t count),
+       (indexes, codes, validity, size, count)) {
+    if (!validity) {
+        for (size_t i = 0; i < count; i++) indexes[i] = indexes[i] * size + codes[i] + 1;
+    } else {
+        for (size_t i = 0; i < count; i++)
+            indexes[i] = indexes[i] * size + (bitmap_get(validity, i) ? codes[i] + 1 : 0);
+    }
+}
+
+/* Returns whether every number that is not NULL is in the range. */
+KERNEL(bool, code_numbers,
+       (uint32_t *restrict codes, const int64_t *numbers, const uint64_t *validity,
+        const cache_digit *digit, size_t count),
+       (codes, numbers, validity, digit, count)) {
+    uint64_t min = (uint64_t)digit->min, last = digit->size - 2, outside = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t offset = (uint64_t)numbers[i] - min;
+        codes[i] = (uint32_t)offset;
+        outside |= (offset | (last - offset)) >> 63 & validity_get(validity, i);
+    }
+    return !outside;
+}
+
+volley_status group_cache_index(group_cache *self, const vector *keys, size_t count, arena *scratch,
+                                const uint32_t **out, volley_error *err) {
+    *out = NULL;
+    size_t size = adopt_dictionaries(self, keys);
+    if (!size) return VOLLEY_OK;
+    uint32_t *indexes = NEW_ARRAY(scratch, uint32_t, count),
+             *range_codes = ALLOC(scratch, uint32_t, count);
+    for (uint32_t key = 0; key < self->key_count; key++) {
+        vector column = keys[key];
+        const cache_digit *digit = &self->digits[key];
+        if (digit->is_range) {
+            const int64_t *numbers;
+            TRY(vector_flatten(&column, count, scratch, &column, err));
+            TRY(vector_to_int64(&column, count, scratch, &numbers, err));
+            if (!DISPATCH(code_numbers)(range_codes, numbers, column.validity, digit, count))
+                return VOLLEY_OK;
+        }
+        DISPATCH(append_codes)
+        (indexes, digit->is_range ? range_codes : column.codes, column.validity, digit->size,
+         count);
+    }
+    if (!self->size)
+        memset(NEED(buffer_reserve(self->groups, size * sizeof(uint32_t), 0)), 0xff,
+               size * sizeof(uint32_t));
+    self->size = size;
+    *out = indexes;
+    return VOLLEY_OK;
+}
+
+KERNEL(bool, are_all_known, (const uint32_t *groups, size_t count), (groups, count)) {
+    uint32_t greatest = 0;
+    for (size_t i = 0; i < count; i++) greatest = MAX(greatest, groups[i]);
+    return greatest != GROUP_UNKNOWN;
+}
+
+bool group_cache_find(const group_cache *self, const uint32_t *indexes, size_t count,
+                      uint32_t *groups) {
+    values_gather(groups, self->groups->data, sizeof *groups, indexes, count);
+    return DISPATCH(are_all_known)(groups, count);
+}
+
+size_t group_cache_claim(group_cache *self, const uint32_t *indexes, const uint32_t *groups,
+                         size_t count, uint32_t *rows) {
+    uint32_t *entries = self->groups->data;
+    size_t unknown_count = 0, claimed_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        rows[unknown_count] = (uint32_t)i;
+        unknown_count += groups[i] == GROUP_UNKNOWN;
+    }
+    for (size_t i = 0; i < unknown_count; i++) {
+        uint32_t *entry = &entries[indexes[rows[i]]];
+        rows[claimed_count] = rows[i];
+        claimed_count += *entry == GROUP_UNKNOWN;
+        *entry = 0;
+    }
+    return claimed_count;
+}

@@ -1,0 +1,61 @@
+/* builder.h: turns a plan into stages, on one thread. Each kind of node has a build function, which
+ * adds the stages that push the node's rows into `consumer`. */
+#pragma once
+#include "exec/operator.h"
+
+typedef struct exec_stage {
+    exec_node *node;
+    exec_operator *source; /* NULL in a step. */
+    const exec_step *step;
+    void *state;
+} exec_stage;
+
+typedef struct exec_builder {
+    arena *owner; /* Outlives every node. */
+    const exec_options *options;
+    memory_budget *budget;
+    LIST(exec_stage) stages;
+    exec_node **nodes;      /* By the id of a plan node or shared plan. */
+    plan_profile *profiles; /* Likewise. */
+    expr_list layout;       /* The last that was given to exec_use_layout. */
+    index_list positions;   /* By column id. Entries of earlier layouts are stale. */
+} exec_builder;
+
+MUST_USE volley_status exec_builder_init(exec_builder *builder, const plan_context *context,
+                                         volley_error *err);
+
+typedef volley_status exec_build_function(exec_builder *builder, exec_node *node,
+                                          exec_operator *consumer, volley_error *err);
+exec_build_function exec_build_scan, exec_build_shared, exec_build_filter, exec_build_project,
+    exec_build_expand, exec_build_repeat, exec_build_join, exec_build_aggregate, exec_build_sort,
+    exec_build_limit;
+MUST_USE volley_status exec_build(exec_builder *builder, const plan_node *plan,
+                                  exec_operator *consumer, volley_error *err);
+
+/* These return NULL without memory. The operator's `state` is the node's. */
+MUST_USE exec_node *exec_new_node(exec_builder *builder, const plan_node *plan);
+MUST_USE exec_operator *exec_new_operator(exec_builder *builder, exec_node *node,
+                                          const exec_operator_ops *ops, exec_operator *next);
+MUST_USE const expr *exec_new_column(exec_builder *builder, sql_type type);
+void exec_node_release(exec_node *node);
+
+MUST_USE volley_status exec_add_pipeline(exec_builder *builder, exec_operator *source,
+                                         volley_error *err);
+MUST_USE volley_status exec_add_step(exec_builder *builder, exec_node *node, const exec_step *step,
+                                     void *state, volley_error *err);
+
+#define POSITION_NONE UINT32_MAX
+/* Makes exec_position answer for this list of columns, in constant time. */
+void exec_use_layout(exec_builder *builder, expr_list layout);
+uint32_t exec_position(const exec_builder *builder, const expr *column);
+/* Where each of `wanted` stands in `layout`, which becomes the one in use. NULL without memory. */
+MUST_USE const uint32_t *exec_positions(exec_builder *builder, expr_list layout, expr_list wanted);
+/* Appends the position of each column of the layout in use that `tree` reads and `out` lacks. */
+MUST_USE volley_status exec_positions_read(exec_builder *builder, const expr *tree, index_list *out,
+                                           volley_error *err);
+
+/* Sets `output` to the node's columns, found in `input` at `positions`, at `count` of its rows.
+ * With `rows` NULL, they are the first. */
+MUST_USE volley_status exec_emit(exec_local *local, const batch *input, const uint32_t *positions,
+                                 const uint32_t *rows, size_t count, batch *output,
+                                 volley_error *err);

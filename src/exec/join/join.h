@@ -1,0 +1,44 @@
+/* join.h: what the parts of a join share. The right input is collected and indexed; the left one
+ * then streams through the probe; last come the right rows whose fate depended on every probe. */
+#pragma once
+#include "exec/join/index.h"
+
+/* The columns of an input, followed by those of its keys that have to be computed. */
+typedef struct join_side {
+    expr_list exprs, layout;
+    uint32_t *key_positions;
+} join_side;
+
+typedef struct join {
+    const plan_node *plan;
+    join_kind kind;
+    join_side left, right;
+    expr_list keys;   /* Over columns of the two layouts. */
+    expr_list checks; /* The keys, then the conditions. */
+    /* A mark join either has a test to compute for each pair, or its test became its only key. */
+    expr_list mark_tests;
+    bool is_key_the_test;
+    bool has_null_key; /* Among the right rows, if so. */
+
+    expr_list pair_layout;      /* The left layout, the right layout and the mark. */
+    index_list checked_columns; /* What the checks and the test read of it. */
+    index_list output_columns;
+
+    exec_operator *probe;
+    row_store *store;
+    join_index index;
+    uint64_t *dictionary_ids;  /* By right column. */
+    uint8_t *is_right_matched; /* By right row, for the kinds that need it. Accessed atomically. */
+} join;
+
+extern const exec_operator_ops join_probe_ops, join_leftover_ops;
+
+static inline bool join_tracks_right_rows(join_kind kind) {
+    return kind == JOIN_RIGHT || kind == JOIN_FULL || kind == JOIN_RIGHT_SEMI ||
+           kind == JOIN_RIGHT_ANTI;
+}
+
+/* Whether a left row's first match decides all that it gives. */
+static inline bool join_tests_existence(join_kind kind) {
+    return kind == JOIN_SEMI || kind == JOIN_ANTI || kind == JOIN_MARK;
+}

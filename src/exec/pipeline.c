@@ -1,0 +1,109 @@
+#include "exec/pipeline.h"
+
+#include "base/clock.h"
+
+static bool is_satisfied(const pipeline *self) {
+    for (const exec_operator *op = self->source; op; op = op->next)
+        if (op->is_satisfied) return true;
+    return false;
+}
+
+volley_status pipeline_start(pipeline *self, exec_operator *source, size_t stage,
+                             size_t *worker_count, volley_error *err) {
+    *self = (pipeline){.source = source, .sink = source, .first_sequence = (uint64_t)stage << 32};
+    bool is_serial = source->is_serial;
+    while (self->sink->next) {
+        self->sink = self->sink->next;
+        is_serial |= self->sink->is_serial;
+    }
+    if (!is_satisfied(self)) TRY(source->ops->start(source, &self->morsel_count, err));
+    *worker_count = is_serial ? MIN(self->morsel_count, 1) : self->morsel_count;
+    return VOLLEY_OK;
+}
+
+void pipeline_advance(const pipeline *self, uint32_t worker, uint64_t sequence) {
+    if (self->sink->ops->advance) self->sink->ops->advance(self->sink, worker, sequence);
+}
+
+static volley_status enter(exec_operator *op, uint32_t worker, exec_local **out,
+                           volley_error *err) {
+    if (!op->locals[worker]) {
+        arena *memory = &op->node->worker_memory[worker];
+        exec_local *local = NEED(arena_alloc_zeroed(memory, op->ops->local_size));
+        *local = (exec_local){.op = op,
+                              .worker = worker,
+                              .memory = memory,
+                              .scratch = NEED(arena_new_child(memory, memory->budget))};
+        if (op->ops->open) TRY(op->ops->open(local, err));
+        op->locals[worker] = local;
+    }
+    *out = op->locals[worker];
+    (*out)->is_resumed = false;
+    return VOLLEY_OK;
+}
+
+/* Leaves *out NULL when no morsel is left. */
+static volley_status claim_morsel(pipeline *self, pipeline_cursor *cursor, exec_local **out,
+                                  volley_error *err) {
+    if (cursor->has_enough || is_satisfied(self)) return VOLLEY_OK;
+    exec_local *local;
+    TRY(enter(self->source, cursor->worker, &local, err));
+    if (self->source->ops->claim) {
+        TRY(self->source->ops->claim(local, err));
+    } else {
+        size_t morsel = self->next_morsel++;
+        local->morsel = morsel < self->morsel_count ? (uint32_t)morsel : MORSEL_NONE;
+    }
+    if (local->morsel == MORSEL_NONE) return VOLLEY_OK;
+    cursor->sequence = self->first_sequence + local->morsel;
+    pipeline_advance(self, cursor->worker, cursor->sequence);
+    *out = local;
+    return VOLLEY_OK;
+}
+
+static volley_status process(exec_local *local, volley_error *err) {
+    exec_operator *op = local->op;
+    bool is_profiled = op->node->options->is_profiled && op->profile;
+    uint64_t start_ns = is_profiled ? clock_now_ns() : 0;
+    arena_reset(local->scratch);
+    local->flow = FLOW_NEXT;
+    local->output = (batch){0};
+    TRY(op->ops->process(local, local->input, &local->output, err));
+    if (is_profiled) {
+        __atomic_fetch_add(&op->profile->time_ns, clock_now_ns() - start_ns, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&op->profile->rows, local->output.row_count, __ATOMIC_RELAXED);
+    }
+    return VOLLEY_OK;
+}
+
+volley_status pipeline_push(pipeline *self, pipeline_cursor *cursor, pipeline_state *state,
+                            volley_error *err) {
+    exec_local *local = cursor->pending;
+    if (local) {
+        cursor->pending = local->next_pending;
+        local->is_resumed = true;
+    } else {
+        TRY(claim_morsel(self, cursor, &local, err));
+    }
+    *state = local ? PIPELINE_RUNNING : PIPELINE_DONE;
+    while (local) {
+        TRY(process(local, err));
+        if (local->flow == FLOW_AGAIN) {
+            local->next_pending = cursor->pending;
+            cursor->pending = local;
+        } else if (local->flow == FLOW_ENOUGH) {
+            cursor->pending = NULL; /* All of them are upstream. */
+            cursor->has_enough = true;
+        } else if (local->flow == FLOW_PAUSE) {
+            *state = PIPELINE_FULL;
+        }
+        batch *output = &local->output;
+        if (!output->row_count && !output->closed_epoch) break;
+        output->sequence = cursor->sequence;
+        /* Transforms hold no rows back, so a marker can go straight to the sink. */
+        TRY(enter(output->closed_epoch ? self->sink : local->op->next, cursor->worker, &local,
+                  err));
+        local->input = output;
+    }
+    return VOLLEY_OK;
+}

@@ -1,0 +1,30 @@
+/* pipeline.h: pushes one worker's batches through a pipeline. */
+#pragma once
+#include "exec/operator.h"
+
+/* What the workers of one pipeline share. */
+typedef struct pipeline {
+    exec_operator *source, *sink;
+    uint64_t first_sequence; /* Above those of every earlier pipeline. */
+    size_t morsel_count;
+    atomic_size_t next_morsel;
+} pipeline;
+
+/* Where one worker is. Start it as {.worker = number}. */
+typedef struct pipeline_cursor {
+    uint32_t worker;
+    uint64_t sequence;
+    exec_local *pending; /* The operators that have more to give, the last in the pipeline first. */
+    bool has_enough;
+} pipeline_cursor;
+
+typedef enum pipeline_state { PIPELINE_RUNNING, PIPELINE_FULL, PIPELINE_DONE } pipeline_state;
+
+/* Starts the source, and says how many workers could help. */
+MUST_USE volley_status pipeline_start(pipeline *self, exec_operator *source, size_t stage,
+                                      size_t *worker_count, volley_error *err);
+/* Moves one batch as far as it goes. */
+MUST_USE volley_status pipeline_push(pipeline *self, pipeline_cursor *cursor, pipeline_state *state,
+                                     volley_error *err);
+/* Tells the sink, if it cares, that the worker will send nothing before `sequence`. */
+void pipeline_advance(const pipeline *self, uint32_t worker, uint64_t sequence);

@@ -1,0 +1,215 @@
+/* Schedules a query's stages. There is no coordinating thread: the last worker to leave a stage
+ * prepares the next one and calls the others back. */
+#include "base/clock.h"
+#include "exec/pipeline.h"
+#include "exec/results.h"
+
+/* A worker gives its thread to a waiting one after this many batches or tasks. */
+enum { TURN_LENGTH = 64 };
+
+typedef struct exec_worker {
+    _Alignas(64) thread_task task;
+    exec_query *query;
+    pipeline_cursor cursor;
+    arena *scratch;
+} exec_worker;
+
+struct exec_query {
+    arena memory; /* Holds this struct too. */
+    exec_options options;
+    exec_builder built;
+    uint32_t node_count;
+    result_queue *results;
+    exec_worker *workers;
+
+    size_t started_count; /* The current stage is the last of these. */
+    pipeline current;
+    size_t task_count;
+    atomic_size_t next_task;
+    atomic_size_t active_count;
+
+    atomic_bool is_stopped;
+    volley_error
+        failure; /* Written by whoever stops the query; read once the results are closed. */
+};
+
+static void stop(exec_query *query, const volley_error *failure) {
+    if (!atomic_exchange(&query->is_stopped, true)) query->failure = *failure;
+}
+
+static void cancel(exec_query *query) {
+    stop(query, &(volley_error){.status = VOLLEY_CANCELLED, .message = "the query was cancelled"});
+}
+
+static bool is_stopped(exec_query *query) {
+    if (query->options.is_cancelled && *query->options.is_cancelled) cancel(query);
+    return query->is_stopped;
+}
+
+static const exec_stage *current_stage(const exec_query *query) {
+    return &query->built.stages.items[query->started_count - 1];
+}
+
+static void add_time(exec_query *query, uint64_t start_ns) {
+    plan_profile *profile = &query->built.profiles[current_stage(query)->node->plan->id];
+    __atomic_fetch_add(&profile->time_ns, clock_now_ns() - start_ns, __ATOMIC_RELAXED);
+}
+
+static volley_status run_task(exec_worker *worker, pipeline_state *state, volley_error *err) {
+    exec_query *query = worker->query;
+    exec_task task = {query->next_task++, worker->cursor.worker, worker->scratch};
+    *state = task.index < query->task_count ? PIPELINE_RUNNING : PIPELINE_DONE;
+    if (*state == PIPELINE_DONE) return VOLLEY_OK;
+    uint64_t start_ns = clock_now_ns();
+    arena_reset(worker->scratch);
+    TRY(current_stage(query)->step->run(current_stage(query)->state, task, err));
+    add_time(query, start_ns);
+    return VOLLEY_OK;
+}
+
+/* Returns false if the worker has been handed on, after which this thread must not touch it. */
+static bool work_on_stage(exec_worker *worker) {
+    exec_query *query = worker->query;
+    bool is_pipeline = current_stage(query)->source;
+    volley_error err;
+    pipeline_state state = PIPELINE_RUNNING;
+    for (size_t turn = 1; state != PIPELINE_DONE && !is_stopped(query); turn++) {
+        if (turn % TURN_LENGTH == 0 && thread_pool_is_contended()) {
+            thread_pool_submit(&worker->task);
+            return false;
+        }
+        volley_status status = is_pipeline
+                                   ? pipeline_push(&query->current, &worker->cursor, &state, &err)
+                                   : run_task(worker, &state, &err);
+        exec_operator *sink = query->current.sink;
+        if (status != VOLLEY_OK) {
+            stop(query, &err);
+        } else if (state == PIPELINE_FULL &&
+                   sink->ops->park(sink, worker->cursor.worker, &worker->task)) {
+            return false;
+        }
+    }
+    if (is_pipeline) pipeline_advance(&query->current, worker->cursor.worker, SEQUENCE_END);
+    return true;
+}
+
+static void end_stage(exec_query *query) {
+    const exec_stage *stage = current_stage(query);
+    size_t index = query->started_count - 1;
+    if (stage->node->last_stage == index) exec_node_release(stage->node);
+    for (exec_operator *op = stage->source; op; op = op->next)
+        if (op->node->last_stage == index) exec_node_release(op->node);
+}
+
+static volley_status start_stage(exec_query *query, size_t *worker_count, volley_error *err) {
+    size_t index = query->started_count++;
+    const exec_stage *stage = current_stage(query);
+    uint64_t start_ns = clock_now_ns();
+    query->next_task = query->task_count = 0;
+    if (stage->source) {
+        TRY(pipeline_start(&query->current, stage->source, index, &query->task_count, err));
+    } else {
+        TRY(stage->step->plan(stage->state, &query->task_count, err));
+    }
+    add_time(query, start_ns);
+    *worker_count = MIN(query->task_count, query->options.thread_count);
+    return VOLLEY_OK;
+}
+
+/* Moves on to the next stage that has work, and submits all its workers but the first, which is
+ * the caller's to run. Returns false, with the results closed, if there is none. */
+static bool enter_next_stage(exec_query *query) {
+    size_t worker_count = 0;
+    while (!worker_count) {
+        if (query->started_count) end_stage(query);
+        if (query->started_count == query->built.stages.count || is_stopped(query)) {
+            result_queue_close(query->results);
+            return false;
+        }
+        volley_error err;
+        if (start_stage(query, &worker_count, &err) != VOLLEY_OK) stop(query, &err);
+    }
+    query->active_count = worker_count;
+    for (uint32_t i = 0; i < worker_count; i++) {
+        query->workers[i].cursor = (pipeline_cursor){.worker = i};
+        if (current_stage(query)->source)
+            pipeline_advance(&query->current, i, query->current.first_sequence);
+    }
+    for (uint32_t i = 1; i < worker_count; i++) thread_pool_submit(&query->workers[i].task);
+    return true;
+}
+
+static void run_worker(thread_task *task) {
+    exec_worker *worker = CONTAINER_OF(task, exec_worker, task);
+    exec_query *query = worker->query;
+    cpu_level_use(query->options.level);
+    if (!query->started_count && !enter_next_stage(query)) return;
+    while (work_on_stage(worker) && --query->active_count == 0 && enter_next_stage(query))
+        worker = &query->workers[0];
+}
+
+static volley_status prepare(exec_query *query, const plan_context *context, const plan_node *root,
+                             volley_error *err) {
+    query->built = (exec_builder){
+        .owner = &query->memory, .options = &query->options, .budget = query->options.budget};
+    query->node_count = context->node_count;
+    exec_operator *sink;
+    TRY(exec_builder_init(&query->built, context, err));
+    TRY(result_queue_create(&query->built, &query->results, &sink, err));
+    TRY(exec_build(&query->built, root, sink, err));
+
+    uint32_t worker_count = query->options.thread_count;
+    query->workers = NEW_LINES(&query->memory, exec_worker, worker_count);
+    for (uint32_t i = 0; i < worker_count; i++)
+        query->workers[i] =
+            (exec_worker){.task.run = run_worker,
+                          .query = query,
+                          .scratch = NEED(arena_new_child(&query->memory, query->options.budget))};
+    return thread_pool_reserve(worker_count, err);
+}
+
+static void release(exec_query *query) {
+    arena memory = query->memory;
+    arena_cleanup(&memory);
+}
+
+volley_status exec_query_start(const plan_context *context, const plan_node *root,
+                               const exec_options *options, exec_query **out, volley_error *err) {
+    arena memory = arena_init(options->budget);
+    exec_query *query = NEW(&memory, exec_query);
+    query->memory = memory;
+    query->options = *options;
+    volley_status status = prepare(query, context, root, err);
+    if (status != VOLLEY_OK) {
+        release(query);
+        return status;
+    }
+    thread_pool_submit(&query->workers[0].task);
+    *out = query;
+    return VOLLEY_OK;
+}
+
+volley_status exec_query_next(exec_query *query, const batch **out, volley_error *err) {
+    *out = result_queue_next(query->results);
+    /* Checked second: a worker that fails leaves a gap before the batches that follow. */
+    if (!is_stopped(query)) return VOLLEY_OK;
+    result_queue_drain(query->results);
+    *out = NULL;
+    *err = query->failure;
+    return err->status;
+}
+
+const plan_profile *exec_query_profiles(exec_query *query) {
+    for (uint32_t id = 0; id < query->node_count; id++) {
+        const exec_node *node = query->built.nodes[id];
+        if (node) query->built.profiles[id].peak_bytes = node->budget.peak_bytes;
+    }
+    return query->built.profiles;
+}
+
+void exec_query_free(exec_query *query) {
+    if (!query) return;
+    cancel(query);
+    result_queue_drain(query->results);
+    release(query);
+}

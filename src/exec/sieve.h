@@ -1,0 +1,16 @@
+/* sieve.h: a run-time filter, which a join or a top-N offers to the scans below it. It may pass
+ * rows that its owner will drop, but never drops one that its owner needs. Any worker may use it.
+ */
+#pragma once
+#include "vector/vector.h"
+
+typedef struct sieve sieve;
+struct sieve {
+    /* Writes 1 for each row of a flat vector that may be needed, and 0 for the others. */
+    volley_status (*flag)(const sieve *self, const vector *column, size_t count, arena *scratch,
+                          uint8_t *flags, volley_error *err);
+    /* False only if no row that fits the statistics is needed. */
+    bool (*may_pass)(const sieve *self, const column_stats *stats);
+    bool drops_null; /* Then the flags of NULL rows mean nothing. */
+    bool is_wanted;  /* Set by a scan as it is built, since some sieves cost time to fill. */
+};

@@ -1,0 +1,179 @@
+#include "exec/sort/order.h"
+
+#include <math.h>
+
+enum { INSERTION_COUNT_MAX = 32, RADIX_BITS = 8, RADIX = 1 << RADIX_BITS, STRING_DIGIT_BYTES = 7 };
+#define SIGN_BIT (UINT64_C(1) << 63)
+
+typedef struct sort_item {
+    uint64_t digit;
+    uint32_t row;
+} sort_item;
+
+/* Rows that tie on all the digits before this one. Level 0 tells NULLs from values. */
+typedef struct tie {
+    size_t first, count;
+    uint32_t key, level;
+} tie;
+
+static ALWAYS_INLINE uint64_t float_digit(double number) {
+    double canonical = number != number ? NAN : number + 0.0; /* Adding zero turns -0 into 0. */
+    uint64_t bits = LOAD(uint64_t, &canonical);
+    return bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
+}
+
+/* Seven bytes, then how many were left, up to 8: a string comes before those that it begins. */
+static ALWAYS_INLINE uint64_t string_digit(const string_view *string, size_t index) {
+    size_t offset = index * STRING_DIGIT_BYTES, left = MIN(string->length - offset, 8);
+    uint64_t bytes = __builtin_bswap64(LOAD(uint64_t, string_data(string) + offset));
+    return (bytes & ~(UINT64_MAX >> 8 * MIN(left, STRING_DIGIT_BYTES))) | left;
+}
+
+static ALWAYS_INLINE int128 wide_value(const void *values, storage_kind storage, size_t row) {
+    return storage == STORAGE_I128 ? ((const int128 *)values)[row]
+                                   : interval_length_micros(((const interval *)values)[row]);
+}
+
+static ALWAYS_INLINE uint64_t value_digit(const void *values, storage_kind storage, size_t row,
+                                          size_t index) {
+    switch (storage) {
+    case STORAGE_BOOL: return ((const uint8_t *)values)[row];
+    case STORAGE_I32: return (uint64_t)((const int32_t *)values)[row] ^ SIGN_BIT;
+    case STORAGE_I64: return (uint64_t)((const int64_t *)values)[row] ^ SIGN_BIT;
+    case STORAGE_F32: return float_digit(((const float *)values)[row]);
+    case STORAGE_F64: return float_digit(((const double *)values)[row]);
+    case STORAGE_STRING: return string_digit((const string_view *)values + row, index);
+    default: {
+        int128 number = wide_value(values, storage, row);
+        return index == 0 ? (uint64_t)(number >> 64) ^ SIGN_BIT : (uint64_t)number;
+    }
+    }
+}
+
+static bool is_wide(storage_kind storage) {
+    return storage == STORAGE_I128 || storage == STORAGE_INTERVAL;
+}
+
+static uint64_t direction_mask(const sort_key *key) {
+    return key->descending ? UINT64_MAX : 0;
+}
+
+void sort_prefixes(uint64_t *restrict out, const sort_key *key, const vector *column,
+                   size_t count) {
+    uint64_t flip = direction_mask(key);
+    const void *values = column->values;
+    storage_kind storage = column->storage;
+    if (is_wide(storage)) { /* Saturated, to agree with narrow vectors. */
+        for (size_t i = 0; i < count; i++) {
+            int128 number = wide_value(values, storage, i);
+            out[i] = (uint64_t)(int64_t)MAX(INT64_MIN, MIN(number, INT64_MAX)) ^ SIGN_BIT ^ flip;
+        }
+    } else {
+        for (size_t i = 0; i < count; i++) out[i] = value_digit(values, storage, i, 0) ^ flip;
+    }
+    uint64_t null_prefix = key->nulls_first ? 0 : UINT64_MAX;
+    for (size_t i = 0; column->validity && i < count; i++)
+        out[i] = bitmap_get(column->validity, i) ? out[i] : null_prefix;
+}
+
+int sort_compare_rows(const sort_input *input, uint32_t a, uint32_t b) {
+    for (size_t i = 0; i < input->key_count; i++) {
+        const vector *column = &input->columns[i];
+        bool a_is_valid = validity_get(column->validity, a),
+             b_is_valid = validity_get(column->validity, b);
+        if (a_is_valid != b_is_valid) return a_is_valid == input->keys[i].nulls_first ? 1 : -1;
+        if (!a_is_valid) continue;
+        const char *values = column->values;
+        size_t width = storage_width(column->storage);
+        int order = storage_compare(column->storage, values + a * width, values + b * width);
+        if (order) return input->keys[i].descending ? -order : order;
+    }
+    return 0;
+}
+
+static void insertion_sort(sort_item *items, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        sort_item item = items[i];
+        size_t place = i;
+        for (; place > 0 && items[place - 1].digit > item.digit; place--)
+            items[place] = items[place - 1];
+        items[place] = item;
+    }
+}
+
+/* Stable, from the most significant of the bits that differ. */
+static void radix_sort(sort_item *items, sort_item *spare, size_t count) {
+    if (count <= INSERTION_COUNT_MAX) {
+        insertion_sort(items, count);
+        return;
+    }
+    uint64_t min = UINT64_MAX, max = 0;
+    for (size_t i = 0; i < count; i++) {
+        min = MIN(min, items[i].digit);
+        max = MAX(max, items[i].digit);
+    }
+    if (min == max) return;
+    int shift = MAX(0, 64 - __builtin_clzll(max - min) - RADIX_BITS);
+    uint32_t cursors[RADIX + 1] = {0};
+    for (size_t i = 0; i < count; i++) cursors[((items[i].digit - min) >> shift) + 1]++;
+    for (size_t i = 1; i < RADIX; i++) cursors[i] += cursors[i - 1];
+    for (size_t i = 0; i < count; i++) spare[cursors[(items[i].digit - min) >> shift]++] = items[i];
+    memcpy(items, spare, count * sizeof *items);
+    for (size_t i = 0, first = 0; shift && i < RADIX; first = cursors[i++])
+        if (cursors[i] - first > 1) radix_sort(items + first, spare, cursors[i] - first);
+}
+
+static tie first_level(const sort_input *input, size_t first, size_t count, uint32_t key) {
+    return (tie){first, count, key, key < input->key_count && !input->columns[key].validity};
+}
+
+static void load_digits(const sort_input *input, tie run, sort_item *items) {
+    const sort_key *key = &input->keys[run.key];
+    const vector *column = &input->columns[run.key];
+    if (run.level == 0) {
+        for (size_t i = 0; i < run.count; i++)
+            items[i].digit = bitmap_get(column->validity, items[i].row) == key->nulls_first;
+        return;
+    }
+    uint64_t flip = direction_mask(key);
+    const void *values = column->values;
+    storage_kind storage = column->storage;
+    for (size_t i = 0; i < run.count; i++)
+        items[i].digit = value_digit(values, storage, items[i].row, run.level - 1) ^ flip;
+}
+
+/* Whether rows that tie on this digit may still differ in the same key. */
+static bool has_next_level(const sort_input *input, tie run, uint64_t digit) {
+    const sort_key *key = &input->keys[run.key];
+    storage_kind storage = input->columns[run.key].storage;
+    if (run.level == 0) return digit == key->nulls_first;
+    if (storage == STORAGE_STRING)
+        return (uint8_t)(digit ^ direction_mask(key)) > STRING_DIGIT_BYTES;
+    return is_wide(storage) && run.level == 1;
+}
+
+volley_status sort_rows(const sort_input *input, uint32_t *rows, size_t count, arena *scratch,
+                        volley_error *err) {
+    if (count < 2 || !input->key_count) return VOLLEY_OK;
+    sort_item *items = ALLOC(scratch, sort_item, count), *spare = ALLOC(scratch, sort_item, count);
+    for (size_t i = 0; i < count; i++) items[i].row = rows[i];
+    LIST(tie) ties = {0};
+    LIST_PUSH(scratch, &ties, first_level(input, 0, count, 0));
+    while (ties.count) {
+        tie run = ties.items[--ties.count];
+        load_digits(input, run, items + run.first);
+        radix_sort(items + run.first, spare, run.count);
+        for (size_t first = run.first, end; first < run.first + run.count; first = end) {
+            for (end = first + 1;
+                 end < run.first + run.count && items[end].digit == items[first].digit;)
+                end++;
+            if (end - first == 1) continue;
+            tie next = has_next_level(input, run, items[first].digit)
+                           ? (tie){first, end - first, run.key, run.level + 1}
+                           : first_level(input, first, end - first, run.key + 1);
+            if (next.key < input->key_count) LIST_PUSH(scratch, &ties, next);
+        }
+    }
+    for (size_t i = 0; i < count; i++) rows[i] = items[i].row;
+    return VOLLEY_OK;
+}

@@ -1,0 +1,23 @@
+/* sort.h: what the parts of a sort node share. */
+#pragma once
+#include "exec/buckets.h"
+#include "exec/row_store.h"
+#include "exec/sort/order.h"
+
+typedef struct sort {
+    exec_node *node;
+    const uint32_t *key_positions, *output_positions; /* In the input. */
+    row_store *store;
+    /* The rest is set once the store is concatenated. */
+    sort_input keys;
+    sort_input range_keys; /* Those by which rows are dealt into ranges. */
+    uint32_t *splitters;   /* The first row of each range but the first. */
+    uint64_t *splitter_prefixes;
+    buckets ranges;
+} sort;
+
+/* The keys of a concatenated store of the node's input. */
+MUST_USE volley_status sort_keys_of(const sort *self, const row_store *store, arena *owner,
+                                    sort_input *out, volley_error *err);
+/* Adds the stages that fill the store with no more than the rows that may be within the limit. */
+MUST_USE volley_status sort_add_top_n(exec_builder *builder, sort *self, volley_error *err);
