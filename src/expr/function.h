@@ -99,8 +99,9 @@ struct func_def {
 };
 
 /* The tables of the registry. Each ends with a row that has no name. */
-extern const func_def arithmetic_functions[], text_functions[], like_functions[],
-    datetime_functions[], math_functions[], general_functions[];
+extern const func_def arithmetic_functions[], rounding_functions[], math_functions[],
+    text_functions[], text_build_functions[], like_functions[], datetime_functions[],
+    date_part_functions[], date_format_functions[], general_functions[];
 
 /* Walks over every row: for (func_cursor at = {0}; (row = func_next(&at));). Aggregates are not
  * rows; aggregate_name_at(index) in expr/aggregate.h lists their names, and NULL past the last. */

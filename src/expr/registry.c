@@ -2,8 +2,11 @@
 
 #include "base/name.h"
 
-static const func_def *const tables[] = {arithmetic_functions, text_functions, like_functions,
-                                         datetime_functions,   math_functions, general_functions};
+static const func_def *const tables[] = {
+    arithmetic_functions,  rounding_functions, math_functions,     text_functions,
+    text_build_functions,  like_functions,     datetime_functions, date_part_functions,
+    date_format_functions, general_functions,
+};
 
 const func_def *func_next(func_cursor *cursor) {
     for (; cursor->table < COUNT_OF(tables); cursor->table++, cursor->row = 0)
