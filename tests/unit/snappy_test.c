@@ -43,14 +43,14 @@ static void put_copy(size_t length, size_t offset, bool four_byte_offset) {
 
 /* The mix of elements changes along the way, so that the decoder changes its style. */
 static void put_random_elements(size_t until_size) {
-    static const size_t lengths[] = {2, 8, 8, 16, 17, 64},
+    static const size_t lengths[] = {2, 8, 8, 16, 17, 32, 33, 64},
                         offsets[] = {1, 16, 17, 80, 2100, 65535, 65535};
     while (decoded_size < until_size) {
         size_t length_max = lengths[random_in(0, COUNT_OF(lengths) - 1)];
         size_t offset_max = offsets[random_in(0, COUNT_OF(offsets) - 1)];
         size_t literal_share = random_in(0, 6), rare_one_in = random_in(0, 3) ? 2000 : 10;
-        for (size_t left = random_in(1, 1500); left && decoded_size < until_size; left--) {
-            bool rare = random_in(1, rare_one_in) == 1, stray = random_in(0, 30) == 0;
+        for (size_t left = random_in(1, 2500); left && decoded_size < until_size; left--) {
+            bool rare = random_in(1, rare_one_in) == 1, stray = random_in(0, 50) == 0;
             size_t length = random_in(1, stray ? 64 : length_max);
             size_t reach = rare ? decoded_size : MIN(decoded_size, stray ? 65535 : offset_max);
             if (reach && random_in(0, 9) >= literal_share)

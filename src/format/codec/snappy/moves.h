@@ -21,10 +21,10 @@ typedef struct element_group {
 
 TARGET_AVX2 static ALWAYS_INLINE element_group group_read(const snappy_window *window,
                                                           size_t first) {
-    u16x16 tags = LOAD(u16x16, window->tags + first),
-           operands = LOAD(u16x16, window->operands + first);
-    i16x16 is_literal = tags << 14 == TAG_LITERAL,
-           is_copy_1 = tags << 14 == EACH_U16(TAG_COPY_1 << 14);
+    u16x16 tags = LOAD(u16x16, window->tags + first);
+    u16x16 operands = LOAD(u16x16, window->operands + first);
+    i16x16 is_literal = tags << 14 == TAG_LITERAL;
+    i16x16 is_copy_1 = tags << 14 == EACH_U16(TAG_COPY_1 << 14);
     operands = choose(is_copy_1, (operands & EACH_U16(0xff)) | tags >> 5 << 8, operands);
     u16x16 lengths =
         choose(is_copy_1, (tags >> 2 & EACH_U16(7)) + EACH_U16(4), (tags >> 2) + EACH_U16(1));
@@ -76,32 +76,55 @@ TARGET_AVX2 static ALWAYS_INLINE __m256i merge_recent(__m256i loaded, __m256i re
     return _mm256_blendv_epi8(_mm256_shuffle_epi8(recent, pattern), loaded, pattern);
 }
 
-TARGET_AVX2 static ALWAYS_INLINE void move(uint8_t *to, const uint8_t *from, __m256i recent,
-                                           const uint8_t *pattern, move_style style) {
-    if (style.move_bytes == COPY_LENGTH_MAX) {
-        __m256i first = LOAD(__m256i, from), second = LOAD(__m256i, from + REGISTER_BYTES);
-        if (style.keeps_recent) {
-            first = merge_recent(first, recent, LOAD(__m256i, pattern));
-            second = merge_recent(second, recent, LOAD(__m256i, pattern + REGISTER_BYTES));
-        }
-        _mm256_storeu_si256((__m256i *)to, first);
-        _mm256_storeu_si256((__m256i *)(to + REGISTER_BYTES), second);
+/* A branch here would be mispredicted half the time. The empty statement keeps the compiler from
+ * moving later work into the two arms, which would make one. */
+static ALWAYS_INLINE const uint8_t *select_address(bool condition, const uint8_t *if_true,
+                                                   const uint8_t *if_false) {
+    const uint8_t *address =
+        __builtin_expect_with_probability(condition, true, 0.5) ? if_true : if_false;
+    __asm__("" : "+r"(address));
+    return address;
+}
+
+TARGET_AVX2 static ALWAYS_INLINE __m256i fetch_register(const uint8_t *from, __m256i recent,
+                                                        const uint8_t *pattern, move_style style) {
+    __m256i loaded = LOAD(__m256i, from);
+    return style.keeps_recent ? merge_recent(loaded, recent, LOAD(__m256i, pattern)) : loaded;
+}
+
+TARGET_AVX2 static ALWAYS_INLINE __m256i fetch_lane(const uint8_t *from, __m256i recent,
+                                                    const uint8_t *pattern) {
+    return merge_recent(load_into_both_lanes(from), recent, load_into_both_lanes(pattern));
+}
+
+TARGET_AVX2 static ALWAYS_INLINE void run_planned_move(uint8_t *to, const uint8_t *anchor,
+                                                       const move_plan *plan, size_t index,
+                                                       __m256i *recent, move_style style) {
+    size_t length = plan->moves[index].length;
+    const uint8_t *from = select_address(plan->moves[index].from_input, anchor, to) +
+                          ((ptrdiff_t)plan->sources[index] - UINT16_MAX);
+    const uint8_t *row = (const uint8_t *)near_patterns;
+    __m256i before = *recent;
+    if (style.keeps_recent) {
+        row += plan->pattern_starts[index];
+        *recent = fetch_lane(from + length - LANE_BYTES, before, row + length);
+    }
+    const uint8_t *pattern = row + LANE_BYTES;
+    if (style.move_bytes > REGISTER_BYTES) {
+        /* Where the upper half is all excess, it loads from where no store is under way. */
+        const uint8_t *upper_from =
+            select_address(length > REGISTER_BYTES, from, anchor) + REGISTER_BYTES;
+        __m256i upper = fetch_register(upper_from, before, pattern + REGISTER_BYTES, style);
+        _mm256_storeu_si256((__m256i *)to, fetch_register(from, before, pattern, style));
+        atomic_signal_fence(memory_order_seq_cst); /* These stores are faster in rising order. */
+        _mm256_storeu_si256((__m256i *)(to + REGISTER_BYTES), upper);
+    } else if (style.move_bytes == REGISTER_BYTES) {
+        _mm256_storeu_si256((__m256i *)to, fetch_register(from, before, pattern, style));
     } else if (style.keeps_recent) {
-        __m256i bytes =
-            merge_recent(load_into_both_lanes(from), recent, load_into_both_lanes(pattern));
-        _mm_storeu_si128((__m128i *)to, _mm256_castsi256_si128(bytes));
+        _mm_storeu_si128((__m128i *)to, _mm256_castsi256_si128(fetch_lane(from, before, pattern)));
     } else {
         memmove(to, from, style.move_bytes);
     }
-}
-
-/* A branch here would be mispredicted half the time. The empty statement keeps the compiler from
- * moving later work into the two arms, which would make one. */
-static ALWAYS_INLINE const uint8_t *select_base(bool from_input, const uint8_t *anchor,
-                                                const uint8_t *to) {
-    const uint8_t *base = __builtin_expect_with_probability(from_input, true, 0.5) ? anchor : to;
-    __asm__("" : "+r"(base));
-    return base;
 }
 
 /* Needs room for a whole group of the longest copies. Returns NULL for an invalid offset. */
@@ -110,25 +133,26 @@ TARGET_AVX2 static ALWAYS_INLINE uint8_t *write_group(const snappy_output *out, 
                                                       const move_plan *plan, __m256i *recent,
                                                       move_style style) {
     const uint8_t *anchor = window->anchor;
+    size_t i = 0;
 #pragma GCC unroll 16
-    for (size_t i = 0; i < GROUP_SIZE; i++) {
+    for (; i < GROUP_SIZE; i++) {
         size_t length = plan->moves[i].length;
-        if (UNLIKELY(length > style.move_bytes)) {
+        if (UNLIKELY(length > style.move_bytes)) break;
+        run_planned_move(to, anchor, plan, i, recent, style);
+        to += length;
+    }
+    /* The rest of a group with an exception has a loop of its own, to keep the one above small. */
+#pragma GCC unroll 1
+    for (; i < GROUP_SIZE; i++) {
+        size_t length = plan->moves[i].length;
+        if (LIKELY(length <= style.move_bytes)) {
+            run_planned_move(to, anchor, plan, i, recent, style);
+            to += length;
+        } else {
             to = element_write_short(out, to, window_element(window, first + i));
             if (!to) return NULL;
             if (style.keeps_recent) *recent = load_into_both_lanes(to - LANE_BYTES);
-            continue;
         }
-        const uint8_t *from = select_base(plan->moves[i].from_input, anchor, to) +
-                              ((ptrdiff_t)plan->sources[i] - UINT16_MAX);
-        const uint8_t *pattern =
-            (const uint8_t *)near_patterns + (style.keeps_recent ? plan->pattern_starts[i] : 0);
-        __m256i before = *recent;
-        if (style.keeps_recent)
-            *recent = merge_recent(load_into_both_lanes(from + length - LANE_BYTES), before,
-                                   load_into_both_lanes(pattern + length));
-        move(to, from, before, pattern + LANE_BYTES, style);
-        to += length;
     }
     return to;
 }
@@ -141,6 +165,7 @@ TARGET_AVX2 static ALWAYS_INLINE uint8_t *write_window(const snappy_output *out,
                                                        snappy_scanner *ahead, move_style style) {
     snappy_scanner scanner = *ahead;
     __m256i recent = style.keeps_recent ? load_into_both_lanes(to - LANE_BYTES) : (__m256i){0};
+    /* Planning a group ahead keeps the moves from waiting for their plan. */
     move_plan plans[2], *plan = &plans[0], *next_plan = &plans[1];
     plan_moves(plan, group_read(window, 0), (size_t)(to - out->start), style);
     size_t done = 0, count = window->count;
@@ -156,8 +181,8 @@ TARGET_AVX2 static ALWAYS_INLINE uint8_t *write_window(const snappy_output *out,
         next_plan = spent;
     }
     *ahead = scanner;
-    if (done > count)
-        return to - (done - count); /* Takes back the literals that filled the group. */
+    /* Takes back the one-byte literals that filled the last group. */
+    if (done > count) return to - (done - count);
     for (; to && done < count; done++)
         to = element_write_short(out, to, window_element(window, done));
     return to;

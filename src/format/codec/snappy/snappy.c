@@ -8,6 +8,8 @@
 #if CPU_X86
 #include "format/codec/snappy/moves.h"
 
+enum { SAMPLE_SIZE = 4 * GROUP_SIZE };
+
 typedef uint8_t *window_writer(const snappy_output *out, uint8_t *to, const snappy_window *window,
                                snappy_scanner *ahead);
 
@@ -16,31 +18,33 @@ typedef uint8_t *window_writer(const snappy_output *out, uint8_t *to, const snap
                                      const snappy_window *window, snappy_scanner *ahead) {         \
         return write_window(out, to, window, ahead, (move_style){move_bytes, keeps_recent});       \
     }
-WINDOW_WRITER(write_tiny, sizeof(uint64_t), false)
-WINDOW_WRITER(write_short, LANE_BYTES, false)
-WINDOW_WRITER(write_long, COPY_LENGTH_MAX, false)
-WINDOW_WRITER(write_short_near, LANE_BYTES, true)
-WINDOW_WRITER(write_long_near, COPY_LENGTH_MAX, true)
+WINDOW_WRITER(write_8, 8, false)
+WINDOW_WRITER(write_16, 16, false)
+WINDOW_WRITER(write_32, 32, false)
+WINDOW_WRITER(write_64, 64, false)
+WINDOW_WRITER(write_near_16, 16, true)
+WINDOW_WRITER(write_near_32, 32, true)
+WINDOW_WRITER(write_near_64, 64, true)
 
 TARGET_AVX2 static ALWAYS_INLINE size_t count_set(i16x16 mask) {
     return (size_t)__builtin_popcount((unsigned)_mm256_movemask_epi8((__m256i)mask)) / 2;
 }
 
-/* Goes by the window's first elements. A costlier style pays once one in eight needs it. */
+/* Goes by the window's first elements. A costlier style pays once about one in ten needs it. */
 TARGET_AVX2 static window_writer *choose_writer(const snappy_window *window, bool may_keep_recent) {
-    enum { SAMPLE_SIZE = 4 * GROUP_SIZE, SHARE = 8 };
-    size_t sampled = MIN(window->count, SAMPLE_SIZE), over_tiny = 0, over_short = 0, near = 0;
+    size_t sampled = MIN(window->count, SAMPLE_SIZE), few = sampled / 10;
+    size_t over_8 = 0, over_16 = 0, over_32 = 0, near = 0;
     for (size_t first = 0; first < sampled; first += GROUP_SIZE) {
         element_group group = group_read(window, first);
-        over_tiny += count_set((i16x16)group.lengths > (int16_t)sizeof(uint64_t));
-        over_short += count_set((i16x16)group.lengths > LANE_BYTES);
+        over_8 += count_set((i16x16)group.lengths > 8);
+        over_16 += count_set((i16x16)group.lengths > 16);
+        over_32 += count_set((i16x16)group.lengths > 32);
         near += count_set(group.is_near);
     }
-    bool is_long = over_short * SHARE > sampled;
-    if (may_keep_recent && near * SHARE > sampled)
-        return is_long ? write_long_near : write_short_near;
-    if (is_long) return write_long;
-    return over_tiny ? write_short : write_tiny;
+    bool keeps_recent = may_keep_recent && near > few;
+    if (over_16 <= few) return keeps_recent ? write_near_16 : over_8 ? write_16 : write_8;
+    if (over_32 <= few / 2) return keeps_recent ? write_near_32 : write_32;
+    return keeps_recent ? write_near_64 : write_64;
 }
 
 /* Each turn takes a window and the one element after it, which is how rare elements and the last

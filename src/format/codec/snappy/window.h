@@ -9,7 +9,7 @@
 #include "format/codec/snappy/element.h"
 
 enum {
-    WINDOW_BYTES = 2048,
+    WINDOW_BYTES = 4096,
     GROUP_SIZE = 16, /* The elements in a register, and the most in a step. */
     WINDOW_CAPACITY = WINDOW_BYTES / 2 + 2 * GROUP_SIZE,
 };
