@@ -1,0 +1,122 @@
+/* One SELECT, clause by clause in the order in which they apply. */
+#include "sql/binder/select.h"
+
+static volley_status bind_where(binder *b, scope *s, const ast_expr *where, plan_node **top,
+                                volley_error *err) {
+    conjunct_list conjuncts = {0};
+    s->clause = (clause){.name = "WHERE", .visible_aliases = s->select->result_count};
+    TRY(bind_conjuncts(b, s, where, &conjuncts, err));
+    return bind_push_filters(b, conjuncts, top, err);
+}
+
+static void enter_output_clause(scope *s, const char *name, bool prefers_aliases) {
+    s->clause = (clause){.name = name,
+                         .attachments = &s->select->after_grouping,
+                         .uses = &s->select->item_uses,
+                         .visible_aliases = s->select->result_count,
+                         .is_after_grouping = true,
+                         .prefers_aliases = prefers_aliases};
+}
+
+/* Under GROUP BY ALL, an item is a key if it varies and has no aggregate. That shows once it is
+ * bound, so its subqueries are then moved below the grouping. */
+static volley_status bind_item_or_key(binder *b, scope *s, select_item *item, volley_error *err) {
+    select_binding *select = s->select;
+    size_t call_uses = select->call_use_count;
+    uint32_t attachment_count = select->after_grouping.count, use_count = select->item_uses.count;
+    TRY(select_bind_item(b, s, item, &item->value, err));
+    if (select->call_use_count != call_uses) return VOLLEY_OK;
+    if (select->item_uses.count == use_count && !item->value->is_volatile) return VOLLEY_OK;
+
+    select->after_grouping.count = attachment_count;
+    select->item_uses.count = use_count;
+    clause saved = s->clause;
+    const expr *key = item->value;
+    s->clause = (clause){.name = "GROUP BY", .attachments = &select->before_grouping};
+    TRY(select_bind_item(b, s, item, &key, err));
+    s->clause = saved;
+    return select_add_key(b, select, key, item->name, &item->key, err);
+}
+
+static volley_status bind_items(binder *b, scope *s, bool groups_by_all, volley_error *err) {
+    enter_output_clause(s, "SELECT", false);
+    LIST_EACH (item, s->select->items) {
+        if (groups_by_all) TRY_AT(item->position, bind_item_or_key(b, s, item, err));
+        if (!groups_by_all || item->key) TRY(select_bind_item(b, s, item, &item->value, err));
+    }
+    return VOLLEY_OK;
+}
+
+/* The rows that DISTINCT merges may differ in a key that only ORDER BY has. The least one counts. */
+static volley_status push_distinct(binder *b, uint32_t result_count, plan_node **top,
+                                   volley_error *err) {
+    expr_list columns = (*top)->columns;
+    TRY(bind_push_grouping(b, result_count, top, err));
+    for (uint32_t i = result_count; i < columns.count; i++) {
+        aggregate_call least = {0};
+        TRY(aggregate_bind(b->owner, "min", &columns.items[i], 1, &least, err));
+        LIST_PUSH(b->owner, &(*top)->aggregate.calls, least);
+        TRY(bind_add_column(b, *top, columns.items[i]->column.name, least.type, err));
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status push_projection(binder *b, const select_binding *select, plan_node **top,
+                                     volley_error *err) {
+    TRY(bind_attach(b, select->after_grouping, top, err));
+    TRY(bind_push_node(b, PLAN_PROJECT, top, err));
+    LIST_EACH (item, select->items) TRY(bind_project(b, *top, item->name, item->value, err));
+    return VOLLEY_OK;
+}
+
+/* All that follows FROM and WHERE. */
+static volley_status bind_output(binder *b, scope *s, const ast_query *query, plan_node **top,
+                                 volley_error *err) {
+    select_binding *select = s->select;
+    TRY(select_bind_keys(b, s, query, err));
+    TRY(bind_items(b, s, query->groups_by_all, err));
+    if (query->having) {
+        enter_output_clause(s, "HAVING", true);
+        TRY(bind_conjuncts(b, s, query->having, &select->having, err));
+    }
+    bool groups = query->has_group_by || query->having || select->keys.count || select->calls.count;
+    order_term_list order = {0};
+    if (query->order.count) {
+        enter_output_clause(s, "ORDER BY", groups);
+        s->clause.is_after_grouping = query->kind == AST_SELECT;
+        TRY(select_bind_order(b, s, query, &order, err));
+    }
+
+    if (groups || select->calls.count) TRY(select_push_grouping(b, select, top, err));
+    TRY(bind_push_filters(b, select->having, top, err));
+    TRY(push_projection(b, select, top, err));
+    if (query->kind == AST_SELECT && query->is_distinct)
+        TRY(push_distinct(b, select->result_count, top, err));
+    return order.count ? select_push_sort(b, order, select->result_count, top, err) : VOLLEY_OK;
+}
+
+volley_status bind_select(binder *b, scope *outer, const ast_query *query, plan_node **out,
+                          volley_error *err) {
+    scope *s = NEW(b->owner, scope);
+    select_binding *select = NEW(b->owner, select_binding);
+    s->outer = outer;
+    select->input_first = b->context->column_count;
+    TRY(query->from ? bind_from(b, s, query->from, out, err) : bind_single_row(b, out, err));
+    select->input_end = b->context->column_count;
+    s->select = select;
+    TRY(select_list_items(b, s, query, err));
+    if (query->where) TRY(bind_where(b, s, query->where, out, err));
+    return bind_output(b, s, query, out, err);
+}
+
+volley_status bind_order_of_result(binder *b, scope *outer, const ast_query *query, plan_node **top,
+                                   volley_error *err) {
+    scope *s = NEW(b->owner, scope);
+    s->outer = outer;
+    s->select = NEW(b->owner, select_binding);
+    TRY(scope_add_table(b, s, NULL, (*top)->columns, (name_list){0}, err));
+    LIST_EACH (column, (*top)->columns)
+        TRY(select_add_item(b, s->select,
+                            (select_item){.name = (*column)->column.name, .value = *column}, err));
+    return bind_output(b, s, query, top, err);
+}

@@ -1,0 +1,134 @@
+/* UNION, INTERSECT and EXCEPT, in terms of UNION ALL, grouping and joins. */
+#include "sql/binder/binder.h"
+
+static const char *operation_name(const ast_query *query) {
+    return query->kind == AST_UNION ? "UNION" : query->kind == AST_EXCEPT ? "EXCEPT" : "INTERSECT";
+}
+
+/* Unlike in CASE, text unites with any type. */
+static volley_status unite_types(const expr **columns, size_t count, const char *operation,
+                                 sql_type *out, volley_error *err) {
+    bool are_equal = true, has_text = false, has_blob = false;
+    for (size_t i = 0; i < count; i++) {
+        are_equal &= type_equal(columns[i]->type, columns[0]->type);
+        has_text |= columns[i]->type.id == TYPE_VARCHAR;
+        has_blob |= columns[i]->type.id == TYPE_BLOB;
+    }
+    *out = columns[0]->type;
+    if (are_equal) return VOLLEY_OK;
+    for (size_t i = 0; i < count; i++) TRY(bind_check_flat(columns[i], err));
+    if (!has_text) return expr_common_type(columns, count, operation, out, err);
+    *out = type_of(has_blob ? TYPE_BLOB : TYPE_VARCHAR);
+    return VOLLEY_OK;
+}
+
+static volley_status cast_columns(binder *b, const sql_type *types, plan_node **top,
+                                  volley_error *err) {
+    expr_list columns = (*top)->columns;
+    bool needs_cast = false;
+    for (uint32_t i = 0; i < columns.count; i++)
+        needs_cast |= !type_equal(columns.items[i]->type, types[i]);
+    if (!needs_cast) return VOLLEY_OK;
+    TRY(bind_push_node(b, PLAN_PROJECT, top, err));
+    for (uint32_t i = 0; i < columns.count; i++) {
+        const expr *cast;
+        TRY(expr_bind_cast(b->owner, columns.items[i], types[i], false, &cast, err));
+        TRY(bind_project(b, *top, columns.items[i]->column.name, cast, err));
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status unite_operands(binder *b, plan_node_list operands, const char *operation,
+                                    volley_error *err) {
+    uint32_t width = operands.items[0]->columns.count;
+    sql_type *types = ALLOC(b->owner, sql_type, width);
+    const expr **columns = ALLOC(b->owner, const expr *, operands.count);
+    for (uint32_t i = 0; i < width; i++) {
+        for (uint32_t j = 0; j < operands.count; j++) columns[j] = operands.items[j]->columns.items[i];
+        TRY(unite_types(columns, operands.count, operation, &types[i], err));
+    }
+    LIST_EACH (operand, operands) TRY(cast_columns(b, types, operand, err));
+    return VOLLEY_OK;
+}
+
+static volley_status make_union_all(binder *b, plan_node_list operands, plan_node **out,
+                                    volley_error *err) {
+    plan_node *node = *out = NEED(plan_new_node(b->context, PLAN_UNION_ALL, NULL, NULL));
+    node->inputs = operands;
+    LIST_EACH (operand, operands) TRY(bind_note_depth(b, node, *operand, err));
+    LIST_EACH (column, operands.items[0]->columns)
+        TRY(bind_add_column(b, node, (*column)->column.name, (*column)->type, err));
+    return VOLLEY_OK;
+}
+
+static volley_status push_match(binder *b, join_kind kind, plan_node *right, plan_node **top,
+                                volley_error *err) {
+    TRY(bind_push_join(b, kind, right, top, err));
+    for (uint32_t i = 0; i < right->columns.count; i++) {
+        TRY(bind_check_flat(right->columns.items[i], err));
+        LIST_PUSH(b->owner, &(*top)->join.conditions,
+                  NEED(expr_compare(b->owner, COMPARE_NOT_DISTINCT, (*top)->columns.items[i],
+                                    right->columns.items[i])));
+    }
+    return VOLLEY_OK;
+}
+
+/* Gives each distinct row once, followed by how often it is on the left and on the right. */
+static volley_status count_sides(binder *b, plan_node_list operands, plan_node **out,
+                                 volley_error *err) {
+    uint32_t width = operands.items[0]->columns.count;
+    for (uint32_t side = 0; side < 2; side++) {
+        TRY(bind_push_extension(b, &operands.items[side], err));
+        const expr *is_left = NEED(expr_boolean(b->owner, side == 0));
+        TRY(bind_project(b, operands.items[side], "is_left", is_left, err));
+    }
+    TRY(make_union_all(b, operands, out, err));
+    const expr *is_left = (*out)->columns.items[width];
+    TRY(bind_push_grouping(b, width, out, err));
+    for (uint32_t side = 0; side < 2; side++) {
+        aggregate_call count = {0};
+        TRY(aggregate_bind(b->owner, "count", NULL, 0, &count, err));
+        count.filter = side == 0 ? is_left : NEED(expr_not(b->owner, is_left));
+        LIST_PUSH(b->owner, &(*out)->aggregate.calls, count);
+        TRY(bind_add_column(b, *out, side == 0 ? "left_count" : "right_count", count.type, err));
+    }
+    return VOLLEY_OK;
+}
+
+/* INTERSECT ALL keeps a row as often as the side with fewer has it, EXCEPT ALL as often as the
+ * left has it more. */
+static volley_status make_counted(binder *b, ast_query_kind kind, plan_node_list operands,
+                                  plan_node **out, volley_error *err) {
+    uint32_t width = operands.items[0]->columns.count;
+    TRY(count_sides(b, operands, out, err));
+    expr_list columns = (*out)->columns;
+    TRY(bind_push_node(b, PLAN_REPEAT, out, err));
+    for (uint32_t i = 0; i < width; i++) LIST_PUSH(b->owner, &(*out)->columns, columns.items[i]);
+    return expr_bind_call(b->owner, kind == AST_EXCEPT ? "-" : "least", columns.items + width, 2,
+                          &(*out)->repeat.times, err);
+}
+
+volley_status bind_set_operation(binder *b, scope *outer, const ast_query *query, plan_node **out,
+                                 volley_error *err) {
+    plan_node_list operands = {0};
+    LIST_EACH (syntax, query->operands) {
+        plan_node *operand;
+        TRY(bind_query(b, outer, *syntax, &operand, err));
+        LIST_PUSH(b->owner, &operands, operand);
+        if (operand->columns.count != operands.items[0]->columns.count)
+            return sql_error(err, (*syntax)->position, VOLLEY_INVALID,
+                             "the queries of %s have %u and %u columns", operation_name(query),
+                             operands.items[0]->columns.count, operand->columns.count);
+    }
+    TRY(unite_operands(b, operands, operation_name(query), err));
+    if (query->kind == AST_UNION) {
+        TRY(make_union_all(b, operands, out, err));
+    } else if (query->is_distinct) {
+        *out = operands.items[0];
+        TRY(push_match(b, query->kind == AST_EXCEPT ? JOIN_ANTI : JOIN_SEMI, operands.items[1], out,
+                       err));
+    } else {
+        return make_counted(b, query->kind, operands, out, err);
+    }
+    return query->is_distinct ? bind_push_grouping(b, (*out)->columns.count, out, err) : VOLLEY_OK;
+}

@@ -1,0 +1,242 @@
+/* What FROM can name: CTEs, views, tables, files and table functions. */
+#include "sql/binder/binder.h"
+#include "table/sources.h"
+
+enum { VIEW_USE_SIZE = 512 }; /* What a use of a view counts as, beside its text. */
+
+/* A source's rows, and the names that it has without an alias. */
+typedef struct source {
+    plan_node *rows;
+    const char *name;
+    name_list column_names;
+} source;
+
+/* Each list of paths is opened once, so that the statement sees one state of the files, and the
+ * optimizer can tell that two scans read the same table. */
+static volley_status scan_parquet(binder *b, name_list paths, plan_node **out, volley_error *err) {
+    text_builder joined = {.owner = b->owner};
+    LIST_EACH (path, paths) text_printf(&joined, "%zu:%s", strlen(*path), *path);
+    opened_table opened = {.key = NEED(text_finish(&joined))};
+    HASH_INDEX_EACH(i, &b->opened_index, name_hash(opened.key)) {
+        if (!strcmp(b->opened.items[i].key, opened.key))
+            return bind_scan(b, b->opened.items[i].source, out, err);
+    }
+    TRY(table_open_parquet(b->owner, paths.items, paths.count, &opened.source, err));
+    LIST_PUSH(b->owner, &b->opened, opened);
+    TRY(hash_index_add(b->owner, &b->opened_index, name_hash(opened.key), err));
+    return bind_scan(b, opened.source, out, err);
+}
+
+static bool has_extension(const char *path, const char *extension) {
+    const char *last = strrchr(path, '.');
+    return last && name_equal(last + 1, extension);
+}
+
+static volley_status bind_path(binder *b, const char *path, source *out, volley_error *err) {
+    static const char *const other_formats[] = {"csv", "tsv", "json", "jsonl", "ndjson"};
+    for (size_t i = 0; i < COUNT_OF(other_formats); i++)
+        if (has_extension(path, other_formats[i]))
+            return error_set(err, VOLLEY_UNSUPPORTED, "reading .%s files is not supported",
+                             other_formats[i]);
+    size_t end = strlen(path);
+    while (end && path[end - 1] == '/') end--;
+    const char *slash = memrchr(path, '/', end), *file = slash ? slash + 1 : path;
+    out->name = NEED(arena_copy_text(b->owner, file, strcspn(file, "./")));
+    return scan_parquet(b, (name_list){&path, 1}, &out->rows, err);
+}
+
+static volley_status bind_view_text(binder *b, const char *text, plan_node **out,
+                                    volley_error *err) {
+    size_t length = strlen(text), offset = 0;
+    TRY(bind_count_repeat(b, length + VIEW_USE_SIZE, err));
+    sql_statement statement;
+    TRY(sql_parse(b->owner, text, length, &offset, &statement, err));
+    return bind_query(b, NULL, statement.query, out, err);
+}
+
+static volley_status bind_view(binder *b, const catalog_entry *view, source *out,
+                               volley_error *err) {
+    for (const view_stack *open = b->views; open; open = open->outer)
+        if (name_equal(open->name, view->name))
+            return error_set(err, VOLLEY_INVALID, "view \"%s\" refers to itself", view->name);
+    for (uint32_t i = 0; i < view->column_name_count; i++)
+        LIST_PUSH(b->owner, &out->column_names,
+                  NEED(arena_printf(b->owner, "%s", view->column_names[i])));
+
+    view_stack frame = {view->name, b->views};
+    b->views = &frame;
+    volley_status status = bind_view_text(b, view->definition, &out->rows, err);
+    b->views = frame.outer;
+    if (status == VOLLEY_OK) return status;
+    err->position = 0; /* It counts in the view's text. The caller points at the use instead. */
+    if (!b->error_names_view) error_prefix(err, "in view \"%s\": ", view->name);
+    b->error_names_view = true;
+    return status;
+}
+
+volley_status bind_suggest_tables(arena *scratch, const catalog *names, name_suggestion *nearest,
+                                  volley_error *err) {
+    catalog_entry_list entries;
+    TRY(catalog_list(names, scratch, &entries, err));
+    LIST_EACH (entry, entries) name_consider(nearest, (*entry)->name);
+    return VOLLEY_OK;
+}
+
+static volley_status report_missing(binder *b, const scope *outer, const char *name,
+                                    volley_error *err) {
+    name_suggestion nearest = {.wanted = name};
+    bind_suggest_ctes(outer, &nearest);
+    TRY(bind_suggest_tables(b->owner, b->names, &nearest, err));
+    for (size_t i = 0; i < b->names->system_table_count; i++) {
+        const catalog_system_table *known = &b->names->system_tables[i];
+        name_consider(&nearest, NEED(arena_printf(b->owner, "%s.%s", known->schema, known->name)));
+    }
+    error_format(err, VOLLEY_NOT_FOUND, "table \"%s\" does not exist", name);
+    error_hint(err, "To read a file or folder, put its path in single quotes.");
+    return name_suggest(&nearest, err);
+}
+
+/* Leaves out->rows NULL if the catalog does not have the name. */
+static volley_status bind_catalog_name(binder *b, const char *schema, const char *name, source *out,
+                                       volley_error *err) {
+    for (size_t i = 0; schema && i < b->names->system_table_count; i++) {
+        const catalog_system_table *known = &b->names->system_tables[i];
+        if (!name_equal(known->schema, schema) || !name_equal(known->name, name)) continue;
+        const table *opened;
+        TRY(known->open(b->names->context, b->owner, &opened, err));
+        return bind_scan(b, opened, &out->rows, err);
+    }
+    if (schema && !name_equal(schema, "main")) return VOLLEY_OK;
+    const catalog_entry *entry = catalog_find(b->names, name);
+    if (!entry) return VOLLEY_OK;
+    if (entry->kind == CATALOG_VIEW) return bind_view(b, entry, out, err);
+    const char *location = NEED(arena_printf(b->owner, "%s", entry->definition));
+    return scan_parquet(b, (name_list){&location, 1}, &out->rows, err);
+}
+
+static volley_status bind_named(binder *b, scope *outer, const ast_table *item, source *out,
+                                volley_error *err) {
+    const char *name = item->name;
+    if (!item->schema) TRY(bind_cte(b, outer, name, &out->rows, &out->column_names, err));
+    if (!out->rows) TRY(bind_catalog_name(b, item->schema, name, out, err));
+    if (out->rows) return VOLLEY_OK;
+    if (item->schema) name = NEED(arena_printf(b->owner, "%s.%s", item->schema, name));
+    if (item->kind == AST_TABLE_PATH || has_extension(name, "parquet") || strpbrk(name, "/*"))
+        return bind_path(b, name, out, err);
+    return report_missing(b, outer, name, err);
+}
+
+static volley_status bind_argument(binder *b, scope *outer, const ast_expr *node, type_id type,
+                                   value *out, volley_error *err) {
+    const expr *constant;
+    TRY(bind_constant(b, outer, node, "the arguments of a table function", &constant, err));
+    sql_type given = constant->type;
+    if (given.id != type && given.id != TYPE_NULL &&
+        !(type == TYPE_BIGINT && (type_is_integer(given) || given.id == TYPE_VARCHAR)))
+        return sql_error(err, node->position, VOLLEY_INVALID, "argument must be %s, not %s",
+                         type_name(type_of(type)).text, type_name(given).text);
+    return sql_locate(node->position, bind_evaluate(b, constant, type_of(type), out, err), err);
+}
+
+/* Files are always united by name, so asking for that is the one option. */
+static volley_status check_parquet_option(const ast_expr *option, volley_error *err) {
+    if (option->kind != AST_COMPARE || option->args.items[0]->kind != AST_COLUMN) {
+        error_format(err, VOLLEY_INVALID, "read_parquet takes one path or one list of paths");
+        return error_hint(err, "Write several paths as ['a.parquet', 'b.parquet'].");
+    }
+    const ast_expr *name = option->args.items[0], *setting = option->args.items[1];
+    if (name_equal(name->text, "union_by_name") && setting->kind == AST_BOOLEAN &&
+        *setting->text == 't')
+        return VOLLEY_OK;
+    return sql_error(err, name->position, VOLLEY_UNSUPPORTED,
+                     "option \"%s\" of read_parquet is not supported", name->text);
+}
+
+static volley_status bind_read_parquet(binder *b, scope *outer, const ast_table *call,
+                                       plan_node **out, volley_error *err) {
+    ast_expr_list nodes = {call->args.items, MIN(call->args.count, 1)};
+    if (nodes.count && nodes.items[0]->kind == AST_LIST) nodes = nodes.items[0]->args;
+    if (!nodes.count) return error_set(err, VOLLEY_INVALID, "read_parquet needs a path");
+    for (uint32_t i = 1; i < call->args.count; i++)
+        TRY_AT(call->args.items[i]->position, check_parquet_option(call->args.items[i], err));
+    name_list paths = {0};
+    LIST_EACH (node, nodes) {
+        value path;
+        TRY(bind_argument(b, outer, *node, TYPE_VARCHAR, &path, err));
+        const string_view *text = &path.as.string;
+        if (path.is_null || memchr(string_data(text), '\0', text->length))
+            return sql_error(err, (*node)->position, VOLLEY_INVALID,
+                             "a path cannot be NULL or have a NUL byte");
+        LIST_PUSH(b->owner, &paths, NEED(arena_copy_text(b->owner, string_data(text), text->length)));
+    }
+    return scan_parquet(b, paths, out, err);
+}
+
+/* range([start,] stop [, step]) leaves `stop` out, and generate_series includes it. */
+static volley_status bind_range(binder *b, scope *outer, const ast_table *call, plan_node **out,
+                                volley_error *err) {
+    bool includes_stop = !name_equal(call->name, "range"), has_null = false;
+    const char *name = includes_stop ? "generate_series" : "range";
+    if (call->args.count < 1 || call->args.count > 3)
+        return error_set(err, VOLLEY_INVALID, "%s takes one to three arguments", name);
+    int64_t numbers[] = {0, 0, 1};
+    for (uint32_t i = 0; i < call->args.count; i++) {
+        value number;
+        TRY(bind_argument(b, outer, call->args.items[i], TYPE_BIGINT, &number, err));
+        has_null |= number.is_null;
+        if (!number.is_null) numbers[call->args.count == 1 ? 1 : i] = number.as.i64;
+    }
+    int128 start = numbers[0], stop = numbers[1], step = numbers[2];
+    if (!step) return error_set(err, VOLLEY_INVALID, "the step of %s cannot be 0", name);
+    int128 span = (step > 0 ? stop - start : start - stop) + includes_stop;
+    int128 count = has_null || span <= 0 ? 0 : DIVIDE_UP(span, step > 0 ? step : -step);
+    if (count > UINT64_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "%s has 2^64 rows, which is too many", name);
+    const table *opened;
+    TRY(table_open_range(b->owner, name, numbers[0], numbers[2], (uint64_t)count, &opened, err));
+    return bind_scan(b, opened, out, err);
+}
+
+static volley_status bind_table_function(binder *b, scope *outer, const ast_table *call,
+                                         plan_node **out, volley_error *err) {
+    static const struct {
+        const char *name;
+        __typeof__(&bind_range) bind; /* NULL if it is not supported. */
+    } functions[] = {
+        {"read_parquet", bind_read_parquet},
+        {"parquet_scan", bind_read_parquet},
+        {"range", bind_range},
+        {"generate_series", bind_range},
+        {"read_csv"},
+        {"read_csv_auto"},
+        {"read_json"},
+        {"read_json_auto"},
+        {"unnest"},
+    };
+    name_suggestion nearest = {.wanted = call->name};
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        if (functions[i].bind) name_consider(&nearest, functions[i].name);
+        if (!name_equal(call->name, functions[i].name)) continue;
+        if (!functions[i].bind) return sql_unsupported(err, call->position, functions[i].name);
+        return functions[i].bind(b, outer, call, out, err);
+    }
+    error_format(err, VOLLEY_NOT_FOUND, "table function \"%s\" does not exist", call->name);
+    return name_suggest(&nearest, err);
+}
+
+volley_status bind_source(binder *b, scope *target, const ast_table *item, plan_node **out,
+                          volley_error *err) {
+    source found = {.name = item->name};
+    if (item->kind == AST_TABLE_FUNCTION)
+        TRY(bind_table_function(b, target->outer, item, &found.rows, err));
+    else
+        TRY(bind_named(b, target->outer, item, &found, err));
+    *out = found.rows;
+
+    name_list names = {0};
+    LIST_EACH (name, item->column_names) LIST_PUSH(b->owner, &names, *name);
+    while (names.count < found.column_names.count)
+        LIST_PUSH(b->owner, &names, found.column_names.items[names.count]);
+    return scope_add_table(b, target, item->alias ? item->alias : found.name, found.rows->columns,
+                           names, err);
+}

@@ -1,0 +1,103 @@
+/* Queries whose rows are known when they are bound: VALUES, DESCRIBE and SHOW TABLES. */
+#include "sql/binder/binder.h"
+#include "table/sources.h"
+
+typedef LIST(value) value_list;
+
+static volley_status scan_cells(binder *b, const char *name, const field *fields, uint32_t width,
+                                value_list cells, plan_node **out, volley_error *err) {
+    const table *source;
+    TRY(table_open_values(b->owner, name, fields, width, cells.items, cells.count / width, &source,
+                          err));
+    return bind_scan(b, source, out, err);
+}
+
+static volley_status scan_constants(binder *b, const ast_query *query, const field *fields,
+                                    expr_list cells, plan_node **out, volley_error *err) {
+    uint32_t width = cells.count / query->rows.count;
+    value_list values = {ALLOC(b->owner, value, cells.count), cells.count};
+    for (uint32_t i = 0; i < cells.count; i++)
+        TRY_AT(query->rows.items[i / width]->args.items[i % width]->position,
+               bind_evaluate(b, cells.items[i], fields[i % width].type, &values.items[i], err));
+    return scan_cells(b, "VALUES", fields, width, values, out, err);
+}
+
+static volley_status bind_cells(binder *b, scope *s, const ast_query *query, expr_list *cells,
+                                volley_error *err) {
+    uint32_t width = query->rows.items[0]->args.count;
+    TRY(bind_check_width(width, err));
+    LIST_EACH (row, query->rows) {
+        if ((*row)->args.count != width)
+            return sql_error(err, (*row)->position, VOLLEY_INVALID,
+                             "the rows of VALUES have %u and %u values", width, (*row)->args.count);
+        LIST_EACH (syntax, (*row)->args) {
+            const expr *cell;
+            TRY(bind_expr(b, s, *syntax, &cell, err));
+            LIST_PUSH(b->owner, cells, cell);
+        }
+    }
+    return VOLLEY_OK;
+}
+
+volley_status bind_values(binder *b, scope *outer, const ast_query *query, plan_node **out,
+                          volley_error *err) {
+    attachment_list attachments = {0};
+    scope empty = {.outer = outer, .clause = {.name = "VALUES", .attachments = &attachments}};
+    expr_list cells = {0};
+    TRY(bind_cells(b, &empty, query, &cells, err));
+    uint32_t width = cells.count / query->rows.count;
+    field *fields = ALLOC(b->owner, field, width);
+    for (uint32_t i = 0; i < width; i++) {
+        TRY(bind_unify(b, cells.items + i, query->rows.count, width, "VALUES", err));
+        fields[i] = (field){NEED(arena_printf(b->owner, "col%u", i)), cells.items[i]->type};
+    }
+
+    bool is_constant = true;
+    LIST_EACH (cell, cells) is_constant &= !(*cell)->has_columns && !(*cell)->is_volatile;
+    if (is_constant) return scan_constants(b, query, fields, cells, out, err);
+    TRY(bind_single_row(b, out, err));
+    TRY(bind_attach(b, attachments, out, err));
+    TRY(bind_push_node(b, PLAN_EXPAND, out, err));
+    (*out)->expand.projection_count = query->rows.count;
+    (*out)->expand.exprs = cells;
+    for (uint32_t i = 0; i < width; i++)
+        TRY(bind_add_column(b, *out, fields[i].name, fields[i].type, err));
+    return VOLLEY_OK;
+}
+
+/* Copies the text, which may be NULL. */
+static volley_status add_text(binder *b, value_list *cells, const char *text, volley_error *err) {
+    value cell = {.type = type_of(TYPE_VARCHAR), .is_null = !text};
+    if (text) cell.as.string = string_make(text, strlen(text));
+    TRY(string_own(&cell.as.string, b->owner, err));
+    LIST_PUSH(b->owner, cells, cell);
+    return VOLLEY_OK;
+}
+
+volley_status bind_describe(binder *b, scope *outer, const ast_query *query, plan_node **out,
+                            volley_error *err) {
+    static const field fields[] = {
+        {"column_name", {TYPE_VARCHAR}}, {"column_type", {TYPE_VARCHAR}},
+        {"null", {TYPE_VARCHAR}},        {"key", {TYPE_VARCHAR}},
+        {"default", {TYPE_VARCHAR}},     {"extra", {TYPE_VARCHAR}},
+    };
+    plan_node *described;
+    TRY(bind_query(b, outer, query, &described, err));
+    value_list cells = {0};
+    LIST_EACH (column, described->columns) {
+        text_builder type = {.owner = b->owner};
+        type_print(&type, (*column)->type);
+        const char *row[COUNT_OF(fields)] = {(*column)->column.name, NEED(text_finish(&type)), "YES"};
+        for (size_t i = 0; i < COUNT_OF(row); i++) TRY(add_text(b, &cells, row[i], err));
+    }
+    return scan_cells(b, "DESCRIBE", fields, COUNT_OF(fields), cells, out, err);
+}
+
+volley_status bind_show_tables(binder *b, plan_node **out, volley_error *err) {
+    static const field name = {"name", {TYPE_VARCHAR}};
+    catalog_entry_list entries;
+    TRY(catalog_list(b->names, b->owner, &entries, err));
+    value_list cells = {0};
+    LIST_EACH (entry, entries) TRY(add_text(b, &cells, (*entry)->name, err));
+    return scan_cells(b, "SHOW TABLES", &name, 1, cells, out, err);
+}

@@ -1,0 +1,134 @@
+/* The binder's limits, and the plan nodes that several clauses build. */
+#include "sql/binder/binder.h"
+
+#include "table/sources.h"
+
+enum {
+    /* Above the parser's limit, since views and aliases nest what was parsed apart. */
+    BIND_NESTING_MAX = 2 * SQL_NESTING_MAX,
+    REPEATED_SIZE_MAX = 20000000,
+    STATEMENT_COLUMNS_MAX = 10 * BIND_COLUMNS_MAX,
+};
+
+volley_status bind_descend(binder *b, size_t position, volley_error *err) {
+    if (++b->nesting <= BIND_NESTING_MAX) return VOLLEY_OK;
+    return sql_error(err, position, VOLLEY_LIMIT_EXCEEDED,
+                     "statement is nested more than %d levels deep, with its views and CTEs",
+                     BIND_NESTING_MAX);
+}
+
+volley_status bind_count_repeat(binder *b, size_t size, volley_error *err) {
+    b->repeated_size += size;
+    if (b->repeated_size <= REPEATED_SIZE_MAX) return VOLLEY_OK;
+    error_format(err, VOLLEY_LIMIT_EXCEEDED,
+                 "statement is too large once its views, aliases and operands are written out");
+    error_hint(err, "Compute what is used many times in a CTE.");
+    return VOLLEY_LIMIT_EXCEEDED;
+}
+
+volley_status bind_check_width(size_t column_count, volley_error *err) {
+    if (column_count <= BIND_COLUMNS_MAX) return VOLLEY_OK;
+    return error_set(err, VOLLEY_LIMIT_EXCEEDED, "query has more than %d columns",
+                     BIND_COLUMNS_MAX);
+}
+
+volley_status bind_check_flat(const expr *column, volley_error *err) {
+    if (!type_is_nested(column->type)) return VOLLEY_OK;
+    error_format(err, VOLLEY_UNSUPPORTED, "column \"%s\" has type %s, which is not supported",
+                 column->column.name, type_name(column->type).text);
+    error_hint(err, "Name the other columns, or write * EXCLUDE (\"%s\").", column->column.name);
+    return VOLLEY_UNSUPPORTED;
+}
+
+volley_status bind_note_depth(binder *b, const plan_node *node, const plan_node *below,
+                              volley_error *err) {
+    while (b->node_depths.count < b->context->node_count) LIST_PUSH(b->owner, &b->node_depths, 1);
+    uint32_t *depths = b->node_depths.items;
+    depths[node->id] = MAX(depths[node->id], depths[below->id] + 1);
+    if (depths[node->id] <= PLAN_DEPTH_MAX) return VOLLEY_OK;
+    error_format(err, VOLLEY_LIMIT_EXCEEDED, "plan is more than %d operators deep", PLAN_DEPTH_MAX);
+    error_detail(err, "Each join, subquery, view and CTE adds to the depth.");
+    return VOLLEY_LIMIT_EXCEEDED;
+}
+
+volley_status bind_push_node(binder *b, plan_kind kind, plan_node **top, volley_error *err) {
+    plan_node *input = *top;
+    *top = NEED(plan_new_node(b->context, kind, input, NULL));
+    return input ? bind_note_depth(b, *top, input, err) : VOLLEY_OK;
+}
+
+/* The new node takes over the spare capacity of its input's list, and appends there. A chain of
+ * joins thus shares one array, of which each sees a prefix. */
+volley_status bind_push_passing(binder *b, plan_kind kind, plan_node **top, volley_error *err) {
+    plan_node *input = *top;
+    TRY(bind_push_node(b, kind, top, err));
+    (*top)->columns = input->columns;
+    input->columns.capacity = input->columns.count;
+    return VOLLEY_OK;
+}
+
+volley_status bind_push_join(binder *b, join_kind kind, plan_node *right, plan_node **top,
+                             volley_error *err) {
+    TRY(bind_push_passing(b, PLAN_JOIN, top, err));
+    plan_node *join = *top;
+    join->join.kind = kind;
+    LIST_PUSH(b->owner, &join->inputs, right);
+    if (kind != JOIN_SEMI && kind != JOIN_ANTI && kind != JOIN_MARK)
+        LIST_EACH (column, right->columns) LIST_PUSH(b->owner, &join->columns, *column);
+    return bind_note_depth(b, join, right, err);
+}
+
+volley_status bind_push_extension(binder *b, plan_node **top, volley_error *err) {
+    expr_list columns = (*top)->columns;
+    TRY(bind_push_node(b, PLAN_PROJECT, top, err));
+    LIST_EACH (column, columns) {
+        LIST_PUSH(b->owner, &(*top)->columns, *column);
+        LIST_PUSH(b->owner, &(*top)->project.exprs, *column);
+    }
+    return VOLLEY_OK;
+}
+
+volley_status bind_push_grouping(binder *b, uint32_t key_count, plan_node **top,
+                                 volley_error *err) {
+    const expr **columns = (*top)->columns.items;
+    TRY(bind_push_node(b, PLAN_AGGREGATE, top, err));
+    for (uint32_t i = 0; i < key_count; i++) {
+        TRY(bind_check_flat(columns[i], err));
+        LIST_PUSH(b->owner, &(*top)->columns, columns[i]);
+        LIST_PUSH(b->owner, &(*top)->aggregate.keys, columns[i]);
+    }
+    return VOLLEY_OK;
+}
+
+volley_status bind_add_column(binder *b, plan_node *node, const char *name, sql_type type,
+                              volley_error *err) {
+    if (b->context->column_count >= STATEMENT_COLUMNS_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED,
+                         "statement has more than %d columns in all its tables and queries",
+                         STATEMENT_COLUMNS_MAX);
+    LIST_PUSH(b->owner, &node->columns, NEED(plan_new_column(b->context, name, type)));
+    return VOLLEY_OK;
+}
+
+volley_status bind_project(binder *b, plan_node *project, const char *name, const expr *computed,
+                           volley_error *err) {
+    LIST_PUSH(b->owner, &project->project.exprs, computed);
+    return bind_add_column(b, project, name, computed->type, err);
+}
+
+volley_status bind_scan(binder *b, const table *source, plan_node **out, volley_error *err) {
+    plan_node *scan = *out = NEED(plan_new_node(b->context, PLAN_SCAN, NULL, NULL));
+    scan->scan.source = source;
+    for (uint32_t i = 0; i < source->field_count; i++) {
+        TRY(bind_add_column(b, scan, source->fields[i].name, source->fields[i].type, err));
+        LIST_PUSH(b->owner, &scan->scan.reads, scan->columns.items[i]);
+        LIST_PUSH(b->owner, &scan->scan.fields, i);
+    }
+    return VOLLEY_OK;
+}
+
+volley_status bind_single_row(binder *b, plan_node **out, volley_error *err) {
+    const table *source;
+    TRY(table_open_values(b->owner, "one row", NULL, 0, NULL, 1, &source, err));
+    return bind_scan(b, source, out, err);
+}

@@ -1,0 +1,246 @@
+/* binder.h: what the parts of the binder share. It resolves names, gives expressions their types
+ * and builds the plan, all in the statement's arena and on one thread.
+ *
+ * A bound query is a plan node whose columns are its result, each with its result name. A reference
+ * to an outer query is simply that query's column; the join between the two is marked dependent. */
+#pragma once
+#include "base/name.h"
+#include "expr/bind.h"
+#include "sql/binder/hash_index.h"
+#include "sql/parser/ast.h"
+#include "sql/position.h"
+
+enum { BIND_COLUMNS_MAX = 1000000 }; /* In one select list or FROM clause. */
+
+typedef struct opened_table {
+    const char *key;
+    const table *source;
+} opened_table;
+
+/* The views that are being bound, innermost first. */
+typedef struct view_stack {
+    const char *name;
+    const struct view_stack *outer;
+} view_stack;
+
+typedef struct binder {
+    plan_context *context;
+    arena *owner;
+    const catalog *names;
+    uint32_t nesting;
+    index_list node_depths; /* By node id. */
+    size_t repeated_size;   /* See bind_count_repeat. */
+    size_t volatile_calls;
+    int64_t now_micros; /* One instant for the whole statement. */
+    LIST(opened_table) opened;
+    hash_index opened_index;
+    const view_stack *views;
+    bool error_names_view;
+} binder;
+
+/* Defines a column that an expression reads. It is put on top of the plan before that expression
+ * is: a join with a subquery or, without one, a projection that computes `operand` once per row. */
+typedef struct attachment {
+    plan_node *subquery;
+    join_kind kind; /* JOIN_SINGLE or JOIN_MARK. */
+    bool is_dependent;
+    const expr *column;
+    const expr *operand; /* For a mark, its test. */
+} attachment;
+typedef LIST(attachment) attachment_list;
+
+typedef struct column_use {
+    const expr *column;
+    size_t position;
+    bool is_in_subquery;
+} column_use;
+typedef LIST(column_use) column_use_list;
+
+/* Where in its query the expression that is being bound stands. */
+typedef struct clause {
+    const char *name;             /* For messages. */
+    attachment_list *attachments; /* NULL where subqueries are not allowed. */
+    column_use_list *uses;        /* Collects the scope's columns that are named. May be NULL. */
+    uint32_t visible_aliases;     /* This many select items can be named. */
+    bool is_after_grouping;       /* So aggregates are allowed. */
+    bool prefers_aliases;         /* To columns that are not grouped. */
+    bool is_in_subquery;          /* The names come from a subquery of this clause. */
+} clause;
+
+typedef struct scope_column {
+    const char *table, *name; /* `table` may be NULL. */
+    const expr *column;
+    /* What the bare name and `*` give. USING sets it to the merged column on its left side, and to
+     * NULL on its right. */
+    const expr *unqualified;
+    uint32_t duplicates; /* Later columns of its table that had this name, and were renamed. */
+} scope_column;
+
+typedef struct select_binding select_binding;
+typedef struct cte_frame cte_frame;
+
+/* The names that one level of a query brings in. Start it as {.outer = outer}. */
+typedef struct scope {
+    struct scope *outer;
+    LIST(scope_column) columns;
+    hash_index column_index;
+    select_binding *select; /* May be NULL. */
+    cte_frame *ctes;        /* May be NULL. */
+    uint32_t visible_ctes;
+    clause clause;
+    size_t read_count; /* If binding a subquery raises this, the subquery depends on the scope. */
+} scope;
+
+/* binder.c: limits and plan nodes. */
+
+/* Counts a level of recursion, which the caller ends with b->nesting--. */
+MUST_USE volley_status bind_descend(binder *b, size_t position, volley_error *err);
+/* A view, an alias or the operand of BETWEEN is copied to each use, so a short text could stand for
+ * an exponentially large plan. This counts such a copy against the statement's limit. */
+MUST_USE volley_status bind_count_repeat(binder *b, size_t size, volley_error *err);
+MUST_USE volley_status bind_check_width(size_t column_count, volley_error *err);
+/* Refuses a column of a nested type. */
+MUST_USE volley_status bind_check_flat(const expr *column, volley_error *err);
+/* Records that `node` stands above `below`, and refuses a plan that grows too deep. */
+MUST_USE volley_status bind_note_depth(binder *b, const plan_node *node, const plan_node *below,
+                                       volley_error *err);
+/* Replaces *top, which may be NULL, with a new node above it that has no columns yet. */
+MUST_USE volley_status bind_push_node(binder *b, plan_kind kind, plan_node **top,
+                                      volley_error *err);
+/* The same for a node that passes its input's columns on. */
+MUST_USE volley_status bind_push_passing(binder *b, plan_kind kind, plan_node **top,
+                                         volley_error *err);
+MUST_USE volley_status bind_push_join(binder *b, join_kind kind, plan_node *right, plan_node **top,
+                                      volley_error *err);
+/* A projection that passes every column on, for bind_project to add to. */
+MUST_USE volley_status bind_push_extension(binder *b, plan_node **top, volley_error *err);
+/* Groups by the first `key_count` columns, which keep their ids. */
+MUST_USE volley_status bind_push_grouping(binder *b, uint32_t key_count, plan_node **top,
+                                          volley_error *err);
+/* Adds a new column to a node. */
+MUST_USE volley_status bind_add_column(binder *b, plan_node *node, const char *name, sql_type type,
+                                       volley_error *err);
+MUST_USE volley_status bind_project(binder *b, plan_node *project, const char *name,
+                                    const expr *computed, volley_error *err);
+MUST_USE volley_status bind_scan(binder *b, const table *source, plan_node **out,
+                                 volley_error *err);
+/* One row without columns. */
+MUST_USE volley_status bind_single_row(binder *b, plan_node **out, volley_error *err);
+
+/* scope.c */
+
+/* Fills an empty scope. The first columns take `names`, and repeated names get a suffix. */
+MUST_USE volley_status scope_add_table(binder *b, scope *target, const char *table_name,
+                                       expr_list columns, name_list names, volley_error *err);
+MUST_USE volley_status scope_append(binder *b, scope *target, const scope *source,
+                                    volley_error *err);
+void scope_truncate(scope *target, uint32_t column_count);
+/* Looks in this scope alone, and sets *out to NULL if the name is not there. */
+MUST_USE volley_status scope_find(const scope *where, const char *qualifier, const char *name,
+                                  scope_column **out, volley_error *err);
+/* The innermost scope with a column or alias for an AST_COLUMN, or NULL. */
+scope *scope_resolve(scope *innermost, const ast_expr *reference);
+/* Notes that the current clause of `where` names one of its columns. */
+MUST_USE volley_status scope_use(binder *b, scope *where, const expr *column, size_t position,
+                                 volley_error *err);
+/* The error for a column that neither this scope nor an outer one has. */
+MUST_USE volley_status scope_report_missing(const scope *innermost, const char *qualifier,
+                                            const char *name, size_t position, volley_error *err);
+/* The same for the table of `table.*`. */
+MUST_USE volley_status scope_report_missing_table(const scope *innermost, const char *name,
+                                                  size_t position, volley_error *err);
+MUST_USE volley_status bind_column(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                   volley_error *err);
+
+/* bind_expr.c, bind_predicate.c and bind_call.c */
+
+MUST_USE volley_status bind_expr(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                 volley_error *err);
+MUST_USE volley_status bind_condition(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                      volley_error *err);
+MUST_USE volley_status bind_args(binder *b, scope *s, const ast_expr *node, expr_list *out,
+                                 volley_error *err);
+/* Readies an expression to stand in `times` places of a tree. */
+MUST_USE volley_status bind_reuse(binder *b, scope *s, size_t times, const expr **operand,
+                                  volley_error *err);
+/* An expression that reads no column. `clause_name` is for messages. */
+MUST_USE volley_status bind_constant(binder *b, scope *outer, const ast_expr *node,
+                                     const char *clause_name, const expr **out, volley_error *err);
+/* Computes such an expression as a `type`. */
+MUST_USE volley_status bind_evaluate(binder *b, const expr *constant, sql_type type, value *out,
+                                     volley_error *err);
+/* Casts `count` items, `stride` apart, to their common type. */
+MUST_USE volley_status bind_unify(binder *b, const expr **items, size_t count, size_t stride,
+                                  const char *construct, volley_error *err);
+/* `args` is when, then, ..., else, with BOOLEAN conditions. It is changed. */
+MUST_USE volley_status bind_make_case(binder *b, expr_list args, const expr **out,
+                                      volley_error *err);
+MUST_USE volley_status bind_make_comparison(binder *b, compare_op op, const expr *left,
+                                            const expr *right, const expr **out, volley_error *err);
+/* The members of a row, or else the one value. */
+MUST_USE volley_status bind_row(binder *b, scope *s, const ast_expr *node, expr_list *out,
+                                volley_error *err);
+MUST_USE volley_status bind_comparison(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                       volley_error *err);
+MUST_USE volley_status bind_between(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                    volley_error *err);
+MUST_USE volley_status bind_in(binder *b, scope *s, const ast_expr *node, const expr **out,
+                               volley_error *err);
+MUST_USE volley_status bind_call(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                 volley_error *err);
+/* For current_date and the like. Sets *out to NULL for any other name. */
+MUST_USE volley_status bind_clock(binder *b, const char *name, bool is_call, const expr **out,
+                                  volley_error *err);
+
+/* bind_subquery.c */
+
+typedef struct conjunct {
+    const expr *condition;
+    attachment_list attachments;
+    column_use_list uses;
+} conjunct;
+typedef LIST(conjunct) conjunct_list;
+
+MUST_USE volley_status bind_subquery(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                     volley_error *err);
+MUST_USE volley_status bind_attach(binder *b, attachment_list attachments, plan_node **top,
+                                   volley_error *err);
+/* Binds each part of an AND with attachments and uses of its own. */
+MUST_USE volley_status bind_conjuncts(binder *b, scope *s, const ast_expr *node, conjunct_list *out,
+                                      volley_error *err);
+/* Appends a condition, or the parts of one that is an AND. */
+MUST_USE volley_status bind_add_condition(binder *b, expr_list *conditions, const expr *condition,
+                                          volley_error *err);
+MUST_USE volley_status bind_push_filters(binder *b, conjunct_list conjuncts, plan_node **top,
+                                         volley_error *err);
+
+/* bind_query.c, bind_cte.c, bind_set_operation.c and bind_values.c. `outer` may be NULL. */
+
+MUST_USE volley_status bind_query(binder *b, scope *outer, const ast_query *query, plan_node **out,
+                                  volley_error *err);
+/* Gives an empty scope the query's CTEs. */
+MUST_USE volley_status bind_declare_ctes(binder *b, scope *target, const ast_query *query,
+                                         volley_error *err);
+/* Sets *out to NULL if no CTE has the name. */
+MUST_USE volley_status bind_cte(binder *b, scope *outer, const char *name, plan_node **out,
+                                name_list *column_names, volley_error *err);
+void bind_suggest_ctes(const scope *outer, name_suggestion *nearest);
+MUST_USE volley_status bind_set_operation(binder *b, scope *outer, const ast_query *query,
+                                          plan_node **out, volley_error *err);
+MUST_USE volley_status bind_values(binder *b, scope *outer, const ast_query *query, plan_node **out,
+                                   volley_error *err);
+MUST_USE volley_status bind_describe(binder *b, scope *outer, const ast_query *query,
+                                     plan_node **out, volley_error *err);
+MUST_USE volley_status bind_show_tables(binder *b, plan_node **out, volley_error *err);
+
+/* bind_from.c and bind_source.c */
+
+/* Fills `target`, which is empty. */
+MUST_USE volley_status bind_from(binder *b, scope *target, const ast_table *item, plan_node **out,
+                                 volley_error *err);
+/* The same for a name, a path or a table function. */
+MUST_USE volley_status bind_source(binder *b, scope *target, const ast_table *item, plan_node **out,
+                                   volley_error *err);
+/* Adds each view and table of the catalog. */
+MUST_USE volley_status bind_suggest_tables(arena *scratch, const catalog *names,
+                                           name_suggestion *nearest, volley_error *err);

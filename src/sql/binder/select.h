@@ -1,0 +1,108 @@
+/* select.h: the state of one SELECT while it is bound.
+ *
+ * Every clause is first bound over the columns of FROM, with a new column for each aggregate call.
+ * Only then is it known whether the query groups. If it does, what follows the grouping is
+ * rewritten to read the keys. A key that is a plain column keeps its id, so subqueries that read it
+ * need no rewriting. */
+#pragma once
+#include "sql/binder/binder.h"
+
+typedef struct select_item {
+    const ast_expr *syntax; /* NULL for a column of `*`. */
+    const char *name;
+    bool is_alias; /* The user gave the name. */
+    size_t position, text_bytes;
+    const expr *value;
+    const expr *key; /* The key column, if GROUP BY names this item. */
+} select_item;
+
+typedef struct key_text {
+    const char *text;
+    const expr *column;
+} key_text;
+
+struct select_binding {
+    column_id input_first, input_end; /* The ids that FROM defines. */
+
+    LIST(select_item) items; /* The result, then the keys that only ORDER BY has. */
+    uint32_t result_count;
+    hash_index item_index; /* By name, for the result. */
+
+    expr_list keys, key_columns;
+    hash_index key_index;
+    /* Some keys cannot be recognised once bound: those with a subquery, and those with a name that
+     * an alias hides in HAVING. They are matched as text. */
+    LIST(key_text) key_texts;
+    hash_index key_text_index;
+
+    aggregate_list calls;
+    expr_list call_columns;
+    hash_index call_index;
+    size_t call_use_count;
+
+    attachment_list before_grouping; /* For the keys and the arguments of aggregates. */
+    attachment_list after_grouping;  /* For the items. */
+    column_use_list item_uses;
+    conjunct_list having;
+};
+
+/* bind_select.c */
+
+MUST_USE volley_status bind_select(binder *b, scope *outer, const ast_query *query, plan_node **out,
+                                   volley_error *err);
+/* Applies the ORDER BY of a query that is not a SELECT to its result. */
+MUST_USE volley_status bind_order_of_result(binder *b, scope *outer, const ast_query *query,
+                                            plan_node **top, volley_error *err);
+
+/* select_list.c */
+
+/* Lists the items and expands stars, but binds nothing. */
+MUST_USE volley_status select_list_items(binder *b, scope *s, const ast_query *query,
+                                         volley_error *err);
+MUST_USE volley_status select_add_item(binder *b, select_binding *select, select_item item,
+                                       volley_error *err);
+/* The item that has this alias and that the current clause may name, or NULL. */
+select_item *select_find_alias(const scope *s, const char *name);
+/* Binds an item in the current clause. */
+MUST_USE volley_status select_bind_item(binder *b, scope *s, const select_item *item,
+                                        const expr **out, volley_error *err);
+/* The same where an alias stands for it. */
+MUST_USE volley_status select_bind_alias(binder *b, scope *s, const select_item *item,
+                                         const expr **out, volley_error *err);
+/* The item that a whole number in GROUP BY or ORDER BY counts to. NULL for any other expression. */
+MUST_USE volley_status select_find_ordinal(const scope *s, const ast_expr *node, select_item **out,
+                                           volley_error *err);
+MUST_USE const char *select_print(binder *b, const ast_expr *node);
+
+/* select_group.c */
+
+MUST_USE volley_status select_bind_keys(binder *b, scope *s, const ast_query *query,
+                                        volley_error *err);
+/* Sets *column to the key's column. */
+MUST_USE volley_status select_add_key(binder *b, select_binding *select, const expr *key,
+                                      const char *name, const expr **column, volley_error *err);
+/* The column of the key that equals this expression, or NULL. */
+const expr *select_find_key(const select_binding *select, const expr *tree);
+/* The same by text. */
+MUST_USE volley_status select_find_key_text(binder *b, const select_binding *select,
+                                            const ast_expr *node, const expr **out,
+                                            volley_error *err);
+MUST_USE volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node,
+                                             const expr **out, volley_error *err);
+/* Adds the grouping to the plan, and rewrites the items and HAVING to read its columns. */
+MUST_USE volley_status select_push_grouping(binder *b, select_binding *select, plan_node **top,
+                                            volley_error *err);
+
+/* select_order.c */
+
+/* Finds or adds the item for each key of ORDER BY. */
+typedef struct order_term {
+    uint32_t item;
+    bool descending, nulls_first;
+} order_term;
+typedef LIST(order_term) order_term_list;
+MUST_USE volley_status select_bind_order(binder *b, scope *s, const ast_query *query,
+                                         order_term_list *out, volley_error *err);
+/* *top has a column per item. Only the first `result_count` stay. */
+MUST_USE volley_status select_push_sort(binder *b, order_term_list terms, uint32_t result_count,
+                                        plan_node **top, volley_error *err);

@@ -1,0 +1,207 @@
+/* GROUP BY and aggregates. */
+#include "sql/binder/select.h"
+#include "vector/hash.h"
+
+static bool is_input_column(const select_binding *select, const expr *tree) {
+    return tree->kind == EXPR_COLUMN && tree->column.id >= select->input_first &&
+           tree->column.id < select->input_end;
+}
+
+const expr *select_find_key(const select_binding *select, const expr *tree) {
+    if (tree->is_volatile) return NULL;
+    HASH_INDEX_EACH(i, &select->key_index, tree->hash) {
+        if (expr_equal(select->keys.items[i], tree)) return select->key_columns.items[i];
+    }
+    return NULL;
+}
+
+volley_status select_add_key(binder *b, select_binding *select, const expr *key, const char *name,
+                             const expr **column, volley_error *err) {
+    TRY(bind_check_flat(key, err));
+    *column = select_find_key(select, key);
+    if (*column) return VOLLEY_OK;
+    *column = is_input_column(select, key) ? key : NEED(plan_new_column(b->context, name, key->type));
+    LIST_PUSH(b->owner, &select->keys, key);
+    LIST_PUSH(b->owner, &select->key_columns, *column);
+    return hash_index_add(b->owner, &select->key_index, key->hash, err);
+}
+
+volley_status select_find_key_text(binder *b, const select_binding *select, const ast_expr *node,
+                                   const expr **out, volley_error *err) {
+    *out = NULL;
+    if (!select->key_texts.count || node->kind <= AST_COLUMN) return VOLLEY_OK;
+    SCOPED(arena) scratch = arena_init(b->owner->budget);
+    text_builder builder = {.owner = &scratch};
+    ast_print(&builder, node);
+    const char *text = NEED(text_finish(&builder));
+    HASH_INDEX_EACH(i, &select->key_text_index, name_hash(text)) {
+        if (!strcmp(select->key_texts.items[i].text, text)) *out = select->key_texts.items[i].column;
+    }
+    return VOLLEY_OK;
+}
+
+static bool names_an_alias(const scope *s, const ast_expr *node) {
+    if (node->kind == AST_COLUMN) return !node->qualifier && select_find_alias(s, node->text);
+    LIST_EACH (arg, node->args)
+        if (names_an_alias(s, *arg)) return true;
+    return false;
+}
+
+/* The item that a key names by its ordinal, or by an alias that is not a column too. */
+static volley_status find_key_item(const scope *s, const ast_expr *node, select_item **out,
+                                   volley_error *err) {
+    if (node->kind != AST_COLUMN || node->qualifier) return select_find_ordinal(s, node, out, err);
+    scope_column *column;
+    volley_status status = scope_find(s, NULL, node->text, &column, err);
+    *out = status == VOLLEY_OK && column ? NULL : select_find_alias(s, node->text);
+    return *out ? VOLLEY_OK : status;
+}
+
+static volley_status bind_key(binder *b, scope *s, const ast_expr *node, volley_error *err) {
+    select_binding *select = s->select;
+    select_item *item;
+    TRY(find_key_item(s, node, &item, err));
+    if (item && item->key) return VOLLEY_OK;
+    uint32_t attachment_count = select->before_grouping.count;
+    const expr *key, *column;
+    TRY(item ? select_bind_item(b, s, item, &key, err) : bind_expr(b, s, node, &key, err));
+    const char *text = NEED(select_print(b, item && item->syntax ? item->syntax : node));
+    TRY(select_add_key(b, select, key, item ? item->name : text, &column, err));
+    if (item) {
+        item->key = column;
+        node = item->syntax;
+    }
+    if (!node || node->kind <= AST_COLUMN) return VOLLEY_OK;
+    if (select->before_grouping.count == attachment_count && !key->is_volatile &&
+        !names_an_alias(s, node))
+        return VOLLEY_OK;
+    LIST_PUSH(b->owner, &select->key_texts, (key_text){text, column});
+    return hash_index_add(b->owner, &select->key_text_index, name_hash(text), err);
+}
+
+volley_status select_bind_keys(binder *b, scope *s, const ast_query *query, volley_error *err) {
+    s->clause = (clause){.name = "GROUP BY",
+                         .attachments = &s->select->before_grouping,
+                         .visible_aliases = s->select->result_count};
+    LIST_EACH (node, query->groups) TRY_AT((*node)->position, bind_key(b, s, *node, err));
+    return VOLLEY_OK;
+}
+
+static scope *inner_of(scope *a, scope *other) {
+    if (!a || !other) return a ? a : other;
+    for (const scope *s = a; s; s = s->outer)
+        if (s == other) return a;
+    return other;
+}
+
+/* The innermost scope that the expression names a column of, or NULL if it names none. */
+static scope *innermost_named(scope *s, const ast_expr *node) {
+    if (node->kind == AST_COLUMN) return scope_resolve(s, node);
+    if (node->kind == AST_SUBQUERY || node->kind == AST_EXISTS || node->kind == AST_ANY) return s;
+    scope *found = node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter) : NULL;
+    LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg));
+    return found;
+}
+
+static bool calls_equal(const aggregate_call *a, const aggregate_call *other) {
+    if (strcmp(a->name, other->name) != 0 || a->is_distinct != other->is_distinct ||
+        a->args.count != other->args.count || !a->filter != !other->filter)
+        return false;
+    for (uint32_t i = 0; i < a->args.count; i++)
+        if (!expr_equal(a->args.items[i], other->args.items[i])) return false;
+    return !a->filter || expr_equal(a->filter, other->filter);
+}
+
+static volley_status add_call(binder *b, select_binding *select, const aggregate_call *call,
+                              const ast_expr *node, const expr **out, volley_error *err) {
+    uint64_t hash = hash_combine(name_hash(call->name), call->filter ? call->filter->hash : 0);
+    LIST_EACH (arg, call->args) hash = hash_combine(hash, (*arg)->hash);
+    select->call_use_count++;
+    HASH_INDEX_EACH(i, &select->call_index, hash) {
+        *out = select->call_columns.items[i];
+        if (calls_equal(&select->calls.items[i], call)) return VOLLEY_OK;
+    }
+    const char *name = NEED(select_print(b, node));
+    *out = NEED(plan_new_column(b->context, name, call->type));
+    LIST_PUSH(b->owner, &select->calls, *call);
+    LIST_PUSH(b->owner, &select->call_columns, *out);
+    return hash_index_add(b->owner, &select->call_index, hash, err);
+}
+
+volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                    volley_error *err) {
+    /* An aggregate over nothing but an outer query's columns belongs to that query. */
+    scope *owner = s->outer ? innermost_named(s, node) : NULL;
+    if (!owner) owner = s;
+    clause saved = owner->clause;
+    if (!saved.is_after_grouping)
+        return error_set(err, VOLLEY_INVALID, "aggregate \"%s\" is not allowed in %s", node->text,
+                         saved.name);
+    owner->read_count++;
+    owner->clause = (clause){.name = "another aggregate",
+                             .attachments = &owner->select->before_grouping,
+                             .visible_aliases = saved.visible_aliases};
+    expr_list args;
+    aggregate_call call = {0};
+    TRY(bind_args(b, owner, node, &args, err));
+    TRY(aggregate_bind(b->owner, node->text, args.items, args.count, &call, err));
+    call.is_distinct = node->is_distinct;
+    if (node->filter) TRY(bind_condition(b, owner, node->filter, &call.filter, err));
+    owner->clause = saved;
+    return add_call(b, owner->select, &call, node, out, err);
+}
+
+static volley_status report_ungrouped(const expr *column, column_use_list uses, volley_error *err) {
+    error_format(err, VOLLEY_INVALID, "column \"%s\" must be in GROUP BY or inside an aggregate",
+                 column->column.name);
+    error_hint(err, "Add it to GROUP BY, or write GROUP BY ALL.");
+    LIST_EACH (use, uses)
+        if (!err->position && use->column->column.id == column->column.id)
+            err->position = use->position;
+    return VOLLEY_INVALID;
+}
+
+/* Puts the key's column in place of each largest subtree that is a key. */
+static volley_status read_keys(binder *b, const select_binding *select, column_use_list uses,
+                               const expr **tree, volley_error *err) {
+    const expr *node = *tree;
+    if (!node || !node->has_columns) return VOLLEY_OK;
+    *tree = select_find_key(select, node);
+    if (*tree) return VOLLEY_OK;
+    *tree = node;
+    if (is_input_column(select, node)) return report_ungrouped(node, uses, err);
+    if (!node->arg_count) return VOLLEY_OK;
+    const expr **args = NEED(arena_copy(b->owner, node->args, node->arg_count * sizeof(expr *)));
+    for (uint32_t i = 0; i < node->arg_count; i++) TRY(read_keys(b, select, uses, &args[i], err));
+    *tree = NEED(expr_with_args(b->owner, node, args));
+    return VOLLEY_OK;
+}
+
+static volley_status read_keys_in_attachments(binder *b, const select_binding *select,
+                                              attachment_list attachments, column_use_list uses,
+                                              volley_error *err) {
+    LIST_EACH (item, attachments) TRY(read_keys(b, select, uses, &item->operand, err));
+    LIST_EACH (use, uses)
+        if (use->is_in_subquery && !select_find_key(select, use->column))
+            return report_ungrouped(use->column, (column_use_list){use, 1}, err);
+    return VOLLEY_OK;
+}
+
+volley_status select_push_grouping(binder *b, select_binding *select, plan_node **top,
+                                   volley_error *err) {
+    LIST_EACH (item, select->items) TRY(read_keys(b, select, select->item_uses, &item->value, err));
+    TRY(read_keys_in_attachments(b, select, select->after_grouping, select->item_uses, err));
+    LIST_EACH (part, select->having) {
+        TRY(read_keys(b, select, part->uses, &part->condition, err));
+        TRY(read_keys_in_attachments(b, select, part->attachments, part->uses, err));
+    }
+
+    TRY(bind_attach(b, select->before_grouping, top, err));
+    TRY(bind_push_node(b, PLAN_AGGREGATE, top, err));
+    plan_node *grouping = *top;
+    grouping->aggregate.keys = select->keys;
+    grouping->aggregate.calls = select->calls;
+    grouping->columns = select->key_columns;
+    LIST_EACH (column, select->call_columns) LIST_PUSH(b->owner, &grouping->columns, *column);
+    return VOLLEY_OK;
+}

@@ -1,0 +1,107 @@
+/* ORDER BY. A key is an item of the select list, and is added as a hidden one if need be. */
+#include "sql/binder/select.h"
+
+/* The result column of this name. An alias wins; otherwise the name must mean one value. */
+static select_item *find_named(const select_binding *select, const char *name) {
+    select_item *found = NULL;
+    bool is_ambiguous = false;
+    HASH_INDEX_EACH(i, &select->item_index, name_hash(name)) {
+        select_item *item = &select->items.items[i];
+        if (!name_equal(item->name, name)) continue;
+        if (item->is_alias) return item;
+        is_ambiguous |= found && !expr_equal(found->value, item->value);
+        found = item;
+    }
+    return is_ambiguous ? NULL : found;
+}
+
+/* The column of a set operation that one of its SELECTs spells as `text`. */
+static select_item *find_in_operands(binder *b, const select_binding *select,
+                                     const ast_query *query, const char *text) {
+    LIST_EACH (operand, query->operands) {
+        select_item *found = find_in_operands(b, select, *operand, text);
+        if (found) return found;
+    }
+    for (uint32_t i = 0; i < query->items.count; i++) {
+        const ast_select_item *item = &query->items.items[i];
+        if (item->value->kind == AST_STAR || query->items.count > select->result_count) break;
+        const char *printed = select_print(b, item->value);
+        if ((item->alias && name_equal(item->alias, text)) ||
+            (item->value->kind == AST_COLUMN && name_equal(item->value->text, text)) ||
+            (printed && !strcmp(printed, text)))
+            return &select->items.items[i];
+    }
+    return NULL;
+}
+
+static volley_status find_item(binder *b, const scope *s, const ast_query *query,
+                               const ast_expr *node, select_item **out, volley_error *err) {
+    TRY(select_find_ordinal(s, node, out, err));
+    if (*out) return VOLLEY_OK;
+    if (node->kind <= AST_STRING) {
+        error_format(err, VOLLEY_INVALID, "ORDER BY a constant has no effect");
+        if (node->kind == AST_STRING) error_hint(err, "A column's name goes in double quotes.");
+        return VOLLEY_INVALID;
+    }
+    bool is_select = query->kind == AST_SELECT, is_column = node->kind == AST_COLUMN;
+    if (is_column && !node->qualifier) *out = find_named(s->select, node->text);
+    if (*out || is_select) return VOLLEY_OK;
+    *out = find_in_operands(b, s->select, query, NEED(select_print(b, node)));
+    if (!*out && is_column) *out = find_named(s->select, node->text);
+    return VOLLEY_OK;
+}
+
+/* `by_value` indexes every item. */
+static volley_status bind_hidden_item(binder *b, scope *s, const ast_expr *node,
+                                      hash_index *by_value, uint32_t *out, volley_error *err) {
+    select_binding *select = s->select;
+    select_item item = {.name = NEED(select_print(b, node)), .position = node->position};
+    TRY(bind_expr(b, s, node, &item.value, err));
+    HASH_INDEX_EACH(i, by_value, item.value->hash) {
+        *out = i;
+        if (expr_equal(select->items.items[i].value, item.value)) return VOLLEY_OK;
+    }
+    *out = select->items.count;
+    LIST_PUSH(b->owner, &select->items, item);
+    return hash_index_add(b->owner, by_value, item.value->hash, err);
+}
+
+volley_status select_bind_order(binder *b, scope *s, const ast_query *query, order_term_list *out,
+                                volley_error *err) {
+    select_binding *select = s->select;
+    hash_index by_value = {0};
+    LIST_EACH (item, select->items) TRY(hash_index_add(b->owner, &by_value, item->value->hash, err));
+    LIST_EACH (key, query->order) {
+        order_term term = {.descending = key->descending, .nulls_first = key->nulls_first};
+        if (!key->value) {
+            for (; term.item < select->result_count; term.item++) LIST_PUSH(b->owner, out, term);
+            continue;
+        }
+        select_item *item;
+        TRY_AT(key->value->position, find_item(b, s, query, key->value, &item, err));
+        if (item)
+            term.item = (uint32_t)(item - select->items.items);
+        else
+            TRY(bind_hidden_item(b, s, key->value, &by_value, &term.item, err));
+        LIST_PUSH(b->owner, out, term);
+    }
+    return VOLLEY_OK;
+}
+
+volley_status select_push_sort(binder *b, order_term_list terms, uint32_t result_count,
+                               plan_node **top, volley_error *err) {
+    expr_list columns = (*top)->columns;
+    TRY(bind_push_node(b, PLAN_SORT, top, err));
+    plan_node *sort = *top;
+    sort->sort.limit = LIMIT_NONE;
+    for (uint32_t i = 0; i < result_count; i++) LIST_PUSH(b->owner, &sort->columns, columns.items[i]);
+    bool *is_key = NEW_ARRAY(b->owner, bool, columns.count);
+    LIST_EACH (term, terms) {
+        if (is_key[term->item]) continue;
+        is_key[term->item] = true;
+        TRY(bind_check_flat(columns.items[term->item], err));
+        LIST_PUSH(b->owner, &sort->sort.keys,
+                  (sort_key){columns.items[term->item], term->descending, term->nulls_first});
+    }
+    return VOLLEY_OK;
+}

@@ -1,0 +1,164 @@
+/* ast.h: the syntax tree of one statement. It lives in the statement's arena, borrows from the
+ * script, and is read-only once parsed. Chains are lists, so a long one makes no deep tree. */
+#pragma once
+#include "sql/sql.h"
+
+/* How deep parentheses, expressions, subqueries, and the views and CTEs they use may nest. */
+enum { SQL_NESTING_MAX = EXPR_DEPTH_MAX };
+
+typedef struct ast_expr ast_expr;
+typedef struct ast_table ast_table;
+typedef LIST(const ast_expr *) ast_expr_list;
+typedef LIST(const char *) name_list;
+
+typedef struct ast_name {
+    const char *text;
+    size_t position;
+} ast_name;
+typedef LIST(ast_name) ast_name_list;
+
+typedef enum __attribute__((packed)) ast_kind {
+    AST_NULL, /* The literals come first, and then the column. */
+    AST_BOOLEAN, /* `text` is "true" or "false". */
+    AST_NUMBER,  /* `text` has digits, and perhaps a minus sign, a point and an exponent. */
+    AST_STRING,
+    AST_COLUMN,
+    AST_STAR,
+    AST_OPERATOR, /* `text` is its spelling, with one argument or two. */
+    AST_CALL,
+    AST_CAST,
+    AST_COMPARE,
+    AST_AND,
+    AST_OR,
+    AST_NOT,
+    AST_IS_NULL,
+    AST_LIKE,    /* `text` is "like" or "ilike". A third argument is the escape character. */
+    AST_BETWEEN, /* operand, low, high */
+    AST_IN,      /* operand, items... */
+    AST_CASE,    /* [operand,] when, then, ..., else: an even count has the operand. */
+    AST_ROW,
+    AST_LIST,
+    AST_SUBQUERY,
+    AST_EXISTS,
+    AST_ANY, /* args[0] op ANY (query). IN and ALL are written with it. */
+} ast_kind;
+
+/* What follows a `*` for one column. With neither a value nor a new name, it is excluded. */
+typedef struct ast_star_edit {
+    const ast_expr *column;
+    const ast_expr *replacement;
+    const char *new_name;
+} ast_star_edit;
+
+struct ast_expr {
+    ast_kind kind;
+    compare_op op;
+    bool is_negated;  /* NOT LIKE, NOT IN, IS NOT NULL and so on. */
+    bool is_distinct; /* Of a call. */
+    bool is_try;      /* Of a cast. */
+    uint16_t depth;
+    size_t position;
+    const char *text;
+    ast_expr_list args;
+    union {
+        struct {
+            const char *qualifier; /* Of a column or a star. May be NULL. */
+            LIST(ast_star_edit) * edits;
+        };
+        const ast_expr *filter; /* Of a call. May be NULL. */
+        sql_type type;          /* Of a cast. */
+        const ast_query *query;
+    };
+};
+
+typedef struct ast_select_item {
+    const ast_expr *value;
+    const char *alias;
+    size_t text_bytes;
+} ast_select_item;
+
+typedef struct ast_order {
+    const ast_expr *value; /* NULL for ORDER BY ALL. */
+    bool descending, nulls_first;
+} ast_order;
+
+/* Joins `right` to all that stands before it. */
+typedef struct ast_join {
+    join_kind kind;
+    bool is_natural;
+    size_t position;
+    const ast_table *right;
+    const ast_expr *condition;
+    ast_name_list using;
+} ast_join;
+
+typedef enum ast_table_kind {
+    AST_TABLE_NAME,
+    AST_TABLE_PATH,
+    AST_TABLE_FUNCTION,
+    AST_TABLE_QUERY,
+    AST_TABLE_JOINS,
+} ast_table_kind;
+
+struct ast_table {
+    ast_table_kind kind;
+    size_t position;
+    const char *schema, *name;
+    ast_expr_list args;
+    ast_query *query;
+    const ast_table *first;
+    LIST(ast_join) joins;
+    const char *alias;
+    name_list column_names;
+};
+
+typedef struct ast_cte {
+    ast_name name;
+    name_list column_names;
+    bool must_materialize;
+    const ast_query *query;
+} ast_cte;
+
+typedef enum ast_query_kind {
+    AST_SELECT,
+    AST_VALUES,
+    AST_UNION, /* Two operands or more. */
+    AST_INTERSECT,
+    AST_EXCEPT,
+    AST_NESTED, /* One operand, which has its own WITH, ORDER BY or LIMIT. */
+    AST_DESCRIBE,
+    AST_SHOW_TABLES,
+} ast_query_kind;
+
+struct ast_query {
+    ast_query_kind kind;
+    size_t position;
+    const char *source; /* Its text, without a NUL. */
+    size_t source_bytes;
+    LIST(ast_cte) ctes;
+    bool is_recursive;
+
+    bool is_distinct; /* Of a SELECT or a set operation. */
+    LIST(ast_select_item) items;
+    const ast_table *from;
+    const ast_expr *where, *having;
+    bool has_group_by, groups_by_all;
+    ast_expr_list groups;
+
+    ast_expr_list rows; /* Of VALUES: each an AST_ROW. */
+    LIST(const ast_query *) operands;
+
+    LIST(ast_order) order;
+    const ast_expr *limit, *offset;
+};
+
+struct ast_definition {
+    bool is_drop;
+    bool may_replace;
+    bool may_skip; /* IF EXISTS or IF NOT EXISTS. */
+    catalog_entry entry;
+    size_t name_position, location_position;
+};
+
+/* Appends the expression in the form that names a result column without an alias. */
+void ast_print(text_builder *text, const ast_expr *node);

@@ -1,0 +1,149 @@
+#include "sql/parser/ast.h"
+
+static const char *const compare_spellings[] = {
+    [COMPARE_EQ] = " = ",
+    [COMPARE_NE] = " != ",
+    [COMPARE_LT] = " < ",
+    [COMPARE_LE] = " <= ",
+    [COMPARE_GT] = " > ",
+    [COMPARE_GE] = " >= ",
+    [COMPARE_NOT_DISTINCT] = " IS NOT DISTINCT FROM ",
+    [COMPARE_DISTINCT] = " IS DISTINCT FROM ",
+};
+
+static void print_quoted(text_builder *text, const char *content, char quote) {
+    text_append(text, &quote, 1);
+    for (; *content; content++) {
+        if (*content == quote) text_append(text, &quote, 1);
+        text_append(text, content, 1);
+    }
+    text_append(text, &quote, 1);
+}
+
+static void print_name(text_builder *text, const char *name) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+    if (name[strspn(name, plain)] || (*name >= '0' && *name <= '9'))
+        print_quoted(text, name, '"');
+    else
+        text_put(text, name);
+}
+
+static void print_between(text_builder *text, const char *before, const ast_expr *node,
+                          const char *after) {
+    text_put(text, before);
+    ast_print(text, node);
+    text_put(text, after);
+}
+
+/* The arguments from `first` on, and a closing parenthesis. */
+static void print_args(text_builder *text, const char *opening, const ast_expr *node,
+                       uint32_t first, const char *separator) {
+    text_put(text, opening);
+    for (uint32_t i = first; i < node->args.count; i++)
+        print_between(text, i > first ? separator : "", node->args.items[i], "");
+    text_put(text, ")");
+}
+
+static void print_query(text_builder *text, const char *before, const ast_query *query,
+                        const char *after) {
+    text_put(text, before);
+    text_append(text, query->source, query->source_bytes);
+    text_put(text, after);
+}
+
+static void print_call(text_builder *text, const ast_expr *call) {
+    if (!strcmp(call->text, "count") && !call->args.count)
+        text_put(text, "count_star");
+    else
+        text_put(text, strcmp(call->text, "coalesce") ? call->text : "COALESCE");
+    print_args(text, call->is_distinct ? "(DISTINCT " : "(", call, 0, ", ");
+    if (call->filter) print_between(text, " FILTER (WHERE ", call->filter, ")");
+}
+
+static void print_case(text_builder *text, const ast_expr *node) {
+    const ast_expr *const *args = node->args.items;
+    bool has_operand = node->args.count % 2 == 0;
+    text_put(text, "CASE ");
+    if (has_operand) ast_print(text, args[0]);
+    for (uint32_t i = has_operand; i + 1 < node->args.count; i += 2) {
+        print_between(text, " WHEN (", args[i], ")");
+        print_between(text, " THEN (", args[i + 1], ")");
+    }
+    print_between(text, " ELSE ", args[node->args.count - 1], " END");
+}
+
+static void print_operator(text_builder *text, const ast_expr *node) {
+    if (node->args.count == 1) {
+        text_printf(text, "(%s", node->text);
+        print_between(text, "(", node->args.items[0], "))");
+    } else {
+        print_between(text, "(", node->args.items[0], " ");
+        text_put(text, node->text);
+        print_between(text, " ", node->args.items[1], ")");
+    }
+}
+
+static void print_like(text_builder *text, const ast_expr *node) {
+    print_between(text, "(", node->args.items[0], node->is_negated ? " !~~" : " ~~");
+    print_args(text, strcmp(node->text, "like") ? "* " : " ", node, 1, " ESCAPE ");
+}
+
+void ast_print(text_builder *text, const ast_expr *node) {
+    const ast_expr *first = node->args.count ? node->args.items[0] : NULL;
+    bool prints_not = node->is_negated && node->kind != AST_LIKE && node->kind != AST_IS_NULL;
+    if (prints_not) text_put(text, "(NOT ");
+    switch (node->kind) {
+    case AST_NULL: text_put(text, "NULL"); break;
+    case AST_BOOLEAN:
+    case AST_NUMBER: text_put(text, node->text); break;
+    case AST_STRING: print_quoted(text, node->text, '\''); break;
+    case AST_COLUMN:
+    case AST_STAR:
+        if (node->qualifier) {
+            print_name(text, node->qualifier);
+            text_put(text, ".");
+        }
+        if (node->kind == AST_STAR)
+            text_put(text, "*");
+        else
+            print_name(text, node->text);
+        break;
+    case AST_OPERATOR: print_operator(text, node); break;
+    case AST_CALL: print_call(text, node); break;
+    case AST_CAST:
+        print_between(text, node->is_try ? "TRY_CAST(" : "CAST(", first, " AS ");
+        if (node->type.id == TYPE_DECIMAL)
+            text_printf(text, "DECIMAL(%d, %d)", node->type.precision, node->type.scale);
+        else
+            type_print(text, node->type);
+        text_put(text, ")");
+        break;
+    case AST_COMPARE: print_args(text, "(", node, 0, compare_spellings[node->op]); break;
+    case AST_AND: print_args(text, "(", node, 0, " AND "); break;
+    case AST_OR: print_args(text, "(", node, 0, " OR "); break;
+    case AST_NOT: print_between(text, "(NOT ", first, ")"); break;
+    case AST_IS_NULL:
+        print_between(text, "(", first, node->is_negated ? " IS NOT NULL)" : " IS NULL)");
+        break;
+    case AST_LIKE: print_like(text, node); break;
+    case AST_BETWEEN:
+        print_between(text, "(", first, " BETWEEN ");
+        print_args(text, "", node, 1, " AND ");
+        break;
+    case AST_IN:
+        print_between(text, "(", first, " IN ");
+        print_args(text, "(", node, 1, ", ");
+        text_put(text, ")");
+        break;
+    case AST_CASE: print_case(text, node); break;
+    case AST_ROW: print_args(text, "\"row\"(", node, 0, ", "); break;
+    case AST_LIST: print_args(text, "list_value(", node, 0, ", "); break;
+    case AST_SUBQUERY: print_query(text, "(", node->query, ")"); break;
+    case AST_EXISTS: print_query(text, "EXISTS(", node->query, ")"); break;
+    case AST_ANY:
+        print_between(text, "(", first, compare_spellings[node->op]);
+        print_query(text, "ANY(", node->query, "))");
+        break;
+    }
+    if (prints_not) text_put(text, ")");
+}

@@ -1,0 +1,122 @@
+/* Function calls, and the standard forms that have keywords between their arguments. */
+#include "sql/parser/parser.h"
+
+static volley_status parse_extract(parser *p, ast_expr *call, volley_error *err) {
+    ast_expr *part = NEED(parser_new_expr(p, AST_STRING, parser_position(p), NULL, NULL));
+    if (parser_kind(p) == TOKEN_STRING)
+        TRY(parser_take_text(p, &part->text, err));
+    else
+        TRY(parse_name(p, &part->text, err));
+    call->text = "date_part";
+    TRY(parser_add_arg(p, call, part, err));
+    TRY(parser_expect(p, "from", err));
+    return parse_arg(p, call, err);
+}
+
+static void swap_last_args(ast_expr *call) {
+    const ast_expr **pair = call->args.items + call->args.count - 2, *first = pair[0];
+    pair[0] = pair[1];
+    pair[1] = first;
+}
+
+static volley_status parse_more_args(parser *p, ast_expr *call, volley_error *err) {
+    return parser_list_continues(p) ? parse_args(p, call, err) : VOLLEY_OK;
+}
+
+/* position(needle IN haystack) is position(haystack, needle). */
+static volley_status parse_position(parser *p, ast_expr *call, volley_error *err) {
+    const ast_expr *needle;
+    TRY(parse_arithmetic(p, &needle, err));
+    TRY(parser_add_arg(p, call, needle, err));
+    if (!parser_accept(p, "in")) return parse_more_args(p, call, err);
+    TRY(parse_arg(p, call, err));
+    swap_last_args(call);
+    return VOLLEY_OK;
+}
+
+static volley_status parse_substring(parser *p, ast_expr *call, volley_error *err) {
+    TRY(parse_arg(p, call, err));
+    if (parser_accept(p, "from")) {
+        TRY(parse_arg(p, call, err));
+        return parser_accept(p, "for") ? parse_arg(p, call, err) : VOLLEY_OK;
+    }
+    if (!parser_accept(p, "for")) return parse_more_args(p, call, err);
+    TRY(parse_arg(p, call, err));
+    if (parser_accept(p, "from")) {
+        TRY(parse_arg(p, call, err));
+    } else {
+        const ast_expr *one = NEED(parser_new_expr(p, AST_NUMBER, call->position, "1", NULL));
+        TRY(parser_add_arg(p, call, one, err));
+    }
+    swap_last_args(call);
+    return VOLLEY_OK;
+}
+
+static volley_status parse_trim(parser *p, ast_expr *call, volley_error *err) {
+    if (parser_accept(p, "leading"))
+        call->text = "ltrim";
+    else if (parser_accept(p, "trailing"))
+        call->text = "rtrim";
+    else
+        parser_accept(p, "both");
+    if (parser_accept(p, "from")) return parse_args(p, call, err);
+    TRY(parse_arg(p, call, err));
+    if (!parser_accept(p, "from")) return parse_more_args(p, call, err);
+    TRY(parse_arg(p, call, err));
+    swap_last_args(call);
+    return VOLLEY_OK;
+}
+
+static volley_status parse_plain_args(parser *p, ast_expr *call, volley_error *err) {
+    call->is_distinct = parser_accept(p, "distinct");
+    if (!call->is_distinct) {
+        bool has_all = parser_accept(p, "all");
+        if (!has_all && parser_at(p, ")")) return VOLLEY_OK;
+        if (!strcmp(call->text, "count") && parser_accept(p, "*")) return VOLLEY_OK;
+    }
+    TRY(parse_args(p, call, err));
+    PARSER_REFUSE(p, {"order", "ORDER BY in an aggregate"}, {"ignore", "IGNORE NULLS"},
+                  {"respect", "RESPECT NULLS"}, {":", "a lambda"});
+    return VOLLEY_OK;
+}
+
+static volley_status parse_call_suffixes(parser *p, ast_expr *call, volley_error *err) {
+    if (parser_at_pair(p, "within", "group"))
+        return sql_unsupported(err, parser_position(p), "WITHIN GROUP");
+    if (parser_accept_pair(p, "filter", "(")) {
+        parser_accept(p, "where");
+        TRY(parse_expr(p, &call->filter, err));
+        if (call->filter->depth >= call->depth) call->depth = call->filter->depth + 1;
+        TRY(parser_expect(p, ")", err));
+    }
+    PARSER_REFUSE(p, {"over", "a window function (OVER)"});
+    return VOLLEY_OK;
+}
+
+volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
+    static const struct {
+        const char *name;
+        volley_status (*parse)(parser *, ast_expr *, volley_error *);
+    } forms[] = {{"extract", parse_extract},
+                 {"position", parse_position},
+                 {"substring", parse_substring},
+                 {"trim", parse_trim}};
+    PARSER_REFUSE(p, {"rollup"}, {"cube"}, {"grouping"}, {"grouping_id"}, {"columns"}, {"unnest"},
+                  {"overlay"});
+    ast_expr *call = NEED(parser_new_expr(p, AST_CALL, parser_position(p), NULL, NULL));
+    const char *spelling = p->current->token.spelling;
+    const char *lowered = *spelling ? NEED(arena_printf(p->owner, "%s", spelling)) : NULL;
+    TRY(parser_take_text(p, &call->text, err));
+    if (lowered) call->text = lowered;
+    TRY(parser_expect(p, "(", err));
+
+    __auto_type parse = parse_plain_args;
+    for (size_t i = 0; lowered && i < COUNT_OF(forms); i++)
+        if (!strcmp(lowered, forms[i].name)) parse = forms[i].parse;
+    TRY(parse(p, call, err));
+    TRY(parser_expect(p, ")", err));
+    *out = call;
+    if (strcmp(call->text, "row") != 0) return parse_call_suffixes(p, call, err);
+    call->kind = AST_ROW;
+    return VOLLEY_OK;
+}

@@ -1,0 +1,283 @@
+/* Operators, by precedence climbing. */
+#include "sql/parser/parser.h"
+
+typedef enum precedence {
+    PRECEDENCE_NONE,
+    PRECEDENCE_OR,
+    PRECEDENCE_AND,
+    PRECEDENCE_NOT,
+    PRECEDENCE_IS,
+    PRECEDENCE_COMPARE,
+    PRECEDENCE_MATCH, /* BETWEEN, IN and LIKE. */
+    PRECEDENCE_OTHER,
+    PRECEDENCE_ADD,
+    PRECEDENCE_MULTIPLY,
+    PRECEDENCE_POWER,
+    PRECEDENCE_SIGN,
+    PRECEDENCE_CAST,
+} precedence;
+
+typedef struct infix {
+    const char *spelling;
+    precedence level;
+    ast_kind kind;
+    const char *function; /* Where it is not the spelling. */
+    compare_op op;
+    bool is_negated;
+} infix;
+
+static const infix infixes[] = {
+    {"or", PRECEDENCE_OR, AST_OR},
+    {"and", PRECEDENCE_AND, AST_AND},
+    {"is", PRECEDENCE_IS, AST_IS_NULL},
+    {"isnull", PRECEDENCE_IS, AST_IS_NULL},
+    {"notnull", PRECEDENCE_IS, AST_IS_NULL, .is_negated = true},
+    {"=", PRECEDENCE_COMPARE, AST_COMPARE, .op = COMPARE_EQ},
+    {"==", PRECEDENCE_COMPARE, AST_COMPARE, .op = COMPARE_EQ},
+    {"<>", PRECEDENCE_COMPARE, AST_COMPARE, .op = COMPARE_NE},
+    {"!=", PRECEDENCE_COMPARE, AST_COMPARE, .op = COMPARE_NE},
+    {"<", PRECEDENCE_COMPARE, AST_COMPARE, .op = COMPARE_LT},
+    {"<=", PRECEDENCE_COMPARE, AST_COMPARE, .op = COMPARE_LE},
+    {">", PRECEDENCE_COMPARE, AST_COMPARE, .op = COMPARE_GT},
+    {">=", PRECEDENCE_COMPARE, AST_COMPARE, .op = COMPARE_GE},
+    {"between", PRECEDENCE_MATCH, AST_BETWEEN},
+    {"in", PRECEDENCE_MATCH, AST_IN},
+    {"like", PRECEDENCE_MATCH, AST_LIKE},
+    {"ilike", PRECEDENCE_MATCH, AST_LIKE},
+    {"~~", PRECEDENCE_MATCH, AST_LIKE, "like"},
+    {"~~*", PRECEDENCE_MATCH, AST_LIKE, "ilike"},
+    {"!~~", PRECEDENCE_MATCH, AST_LIKE, "like", .is_negated = true},
+    {"!~~*", PRECEDENCE_MATCH, AST_LIKE, "ilike", .is_negated = true},
+    {"^@", PRECEDENCE_OTHER, AST_CALL, "starts_with"},
+    {"||", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"&", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"|", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"<<", PRECEDENCE_OTHER, AST_OPERATOR},
+    {">>", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"+", PRECEDENCE_ADD, AST_OPERATOR},
+    {"-", PRECEDENCE_ADD, AST_OPERATOR},
+    {"*", PRECEDENCE_MULTIPLY, AST_OPERATOR},
+    {"/", PRECEDENCE_MULTIPLY, AST_OPERATOR},
+    {"//", PRECEDENCE_MULTIPLY, AST_OPERATOR},
+    {"%", PRECEDENCE_MULTIPLY, AST_OPERATOR},
+    {"^", PRECEDENCE_POWER, AST_OPERATOR},
+    {"**", PRECEDENCE_POWER, AST_OPERATOR, "^"},
+    {"::", PRECEDENCE_CAST, AST_CAST},
+};
+
+static const infix not_null = {"null", PRECEDENCE_MATCH, AST_IS_NULL};
+
+static volley_status parse_above(parser *p, precedence floor, const ast_expr **out,
+                                 volley_error *err);
+
+ast_expr *parser_new_expr(parser *p, ast_kind kind, size_t position, const char *text,
+                          const ast_expr *first) {
+    ast_expr *node = arena_alloc_zeroed(p->owner, sizeof *node);
+    if (!node) return NULL;
+    *node = (ast_expr){.kind = kind, .depth = 1, .position = position, .text = text};
+    if (!first) return node;
+    node->depth += first->depth;
+    node->args.items = arena_copy(p->owner, (const ast_expr *[2]){first}, sizeof(ast_expr *[2]));
+    node->args.count = 1;
+    node->args.capacity = 2;
+    return node->args.items ? node : NULL;
+}
+
+ast_expr *parser_new_cast(parser *p, size_t position, const ast_expr *operand, sql_type type) {
+    ast_expr *cast = parser_new_expr(p, AST_CAST, position, NULL, operand);
+    if (cast) cast->type = type;
+    return cast;
+}
+
+static volley_status check_depth(const ast_expr *node, volley_error *err) {
+    if (node->depth <= EXPR_DEPTH_MAX) return VOLLEY_OK;
+    return sql_error(err, node->position, VOLLEY_LIMIT_EXCEEDED,
+                     "expression is nested more than %d levels deep", EXPR_DEPTH_MAX);
+}
+
+volley_status parser_add_arg(parser *p, ast_expr *node, const ast_expr *arg, volley_error *err) {
+    LIST_PUSH(p->owner, &node->args, arg);
+    if (arg->depth >= node->depth) node->depth = arg->depth + 1;
+    return check_depth(node, err);
+}
+
+static volley_status parse_arg_above(parser *p, precedence floor, ast_expr *node,
+                                     volley_error *err) {
+    const ast_expr *arg;
+    TRY(parse_above(p, floor, &arg, err));
+    return parser_add_arg(p, node, arg, err);
+}
+
+volley_status parse_arg(parser *p, ast_expr *node, volley_error *err) {
+    return parse_arg_above(p, PRECEDENCE_NONE, node, err);
+}
+
+volley_status parse_args(parser *p, ast_expr *node, volley_error *err) {
+    do TRY(parse_arg(p, node, err));
+    while (parser_list_continues(p));
+    return VOLLEY_OK;
+}
+
+static volley_status parse_prefixed(parser *p, const ast_expr **out, volley_error *err) {
+    static const infix prefixes[] = {
+        {"not", PRECEDENCE_AND, AST_NOT},         {"-", PRECEDENCE_POWER, AST_OPERATOR},
+        {"+", PRECEDENCE_POWER, AST_OPERATOR},    {"~", PRECEDENCE_POWER, AST_OPERATOR},
+        {"@", PRECEDENCE_POWER, AST_CALL, "abs"},
+    };
+    size_t position = parser_position(p);
+    for (const infix *prefix = prefixes; prefix < prefixes + COUNT_OF(prefixes); prefix++) {
+        if (!parser_accept(p, prefix->spelling)) continue;
+        const ast_expr *operand;
+        TRY(parse_above(p, prefix->level, &operand, err));
+        const char *name = prefix->function ? prefix->function : prefix->spelling;
+        if (*name == '-' && operand->kind == AST_NUMBER && *operand->text != '-') {
+            const char *negative = NEED(arena_printf(p->owner, "-%s", operand->text));
+            *out = NEED(parser_new_expr(p, AST_NUMBER, position, negative, NULL));
+        } else {
+            *out = NEED(parser_new_expr(p, prefix->kind, position, name, operand));
+        }
+        return VOLLEY_OK;
+    }
+    return parse_primary(p, out, err);
+}
+
+/* What follows IS. `node` starts as an AST_IS_NULL. */
+static volley_status parse_is(parser *p, ast_expr *node, volley_error *err) {
+    bool is_negated = parser_accept(p, "not");
+    if (parser_accept(p, "null") || parser_accept(p, "unknown")) {
+        node->is_negated = is_negated;
+        return VOLLEY_OK;
+    }
+    node->kind = AST_COMPARE;
+    if (parser_accept(p, "distinct")) {
+        TRY(parser_expect(p, "from", err));
+        node->op = is_negated ? COMPARE_NOT_DISTINCT : COMPARE_DISTINCT;
+        return parse_arg_above(p, PRECEDENCE_IS, node, err);
+    }
+    if (!parser_at(p, "true") && !parser_at(p, "false"))
+        return parser_fail(p, "NULL, TRUE, FALSE or DISTINCT FROM", err);
+    node->op = is_negated ? COMPARE_DISTINCT : COMPARE_NOT_DISTINCT;
+    const ast_expr **operand = &node->args.items[0], *truth;
+    *operand = NEED(parser_new_cast(p, node->position, *operand, type_of(TYPE_BOOLEAN)));
+    node->depth++;
+    TRY(parse_primary(p, &truth, err));
+    return parser_add_arg(p, node, truth, err);
+}
+
+static volley_status parse_comparison(parser *p, ast_expr *node, volley_error *err) {
+    bool is_all = parser_accept(p, "all");
+    if (!is_all && !parser_accept(p, "any") && !parser_accept(p, "some"))
+        return parse_arg_above(p, PRECEDENCE_COMPARE, node, err);
+    ast_expr *set;
+    TRY(parse_parenthesized(p, &set, err));
+    if (set->kind != AST_SUBQUERY)
+        return sql_unsupported(err, set->position, "ANY or ALL over a list");
+    node->kind = AST_ANY;
+    node->query = set->query;
+    node->is_negated = is_all;
+    if (is_all) node->op = compare_op_negate(node->op);
+    return VOLLEY_OK;
+}
+
+static volley_status parse_in(parser *p, ast_expr *node, volley_error *err) {
+    ast_expr *set;
+    PARSER_REFUSE(p, {"[", "IN over a LIST value"});
+    TRY(parse_parenthesized(p, &set, err));
+    if (set->kind == AST_SUBQUERY) {
+        node->kind = AST_ANY;
+        node->query = set->query;
+        return VOLLEY_OK;
+    }
+    LIST_EACH (item, set->args) TRY(parser_add_arg(p, node, *item, err));
+    return VOLLEY_OK;
+}
+
+/* Completes `node`, which has its left operand. The operator has been taken. */
+static volley_status parse_infix_rest(parser *p, const infix *op, ast_expr *node,
+                                      volley_error *err) {
+    switch (op->kind) {
+    case AST_AND:
+    case AST_OR:
+        do TRY(parse_arg_above(p, op->level, node, err));
+        while (parser_accept(p, op->spelling));
+        return VOLLEY_OK;
+    case AST_IS_NULL: return strcmp(op->spelling, "is") ? VOLLEY_OK : parse_is(p, node, err);
+    case AST_COMPARE: return parse_comparison(p, node, err);
+    case AST_IN: return parse_in(p, node, err);
+    case AST_CAST: return parse_type(p, &node->type, err);
+    case AST_BETWEEN:
+        PARSER_REFUSE(p, {"symmetric", "BETWEEN SYMMETRIC"});
+        TRY(parse_arg_above(p, op->level, node, err));
+        TRY(parser_expect(p, "and", err));
+        return parse_arg_above(p, op->level, node, err);
+    case AST_LIKE:
+        PARSER_REFUSE(p, {"any", "LIKE ANY"}, {"all", "LIKE ALL"});
+        TRY(parse_arg_above(p, op->level, node, err));
+        return parser_accept(p, "escape") ? parse_arg_above(p, op->level, node, err) : VOLLEY_OK;
+    default: return parse_arg_above(p, op->level, node, err);
+    }
+}
+
+static const infix *find_infix(parser *p) {
+    if (parser_at(p, ",") || parser_at(p, ")")) return NULL;
+    for (size_t i = 0; i < COUNT_OF(infixes); i++)
+        if (parser_at(p, infixes[i].spelling)) return &infixes[i];
+    return NULL;
+}
+
+static volley_status refuse_infix(parser *p, volley_error *err) {
+    if (parser_at_pair(p, "at", "time"))
+        return sql_unsupported(err, parser_position(p), "AT TIME ZONE");
+    PARSER_REFUSE(p, {"collate"}, {"glob"}, {"similar", "SIMILAR TO"}, {"~~~", "GLOB"},
+                  {"~", "matching a regular expression"}, {"!~", "matching a regular expression"},
+                  {"[", "a subscript"}, {"->", "the operator ->"}, {"->>", "the operator ->>"},
+                  {"&&", "the operator &&"}, {"!", "the operator !"},
+                  {":=", "a named argument"}, {"=>", "a named argument"},
+                  {".", "a field or method of a value"});
+    return VOLLEY_OK;
+}
+
+/* Applies to *left each operator that binds more tightly than `floor`. */
+static volley_status parse_infixes(parser *p, precedence floor, const ast_expr **left,
+                                   volley_error *err) {
+    for (precedence last = PRECEDENCE_NONE;;) {
+        size_t position = parser_position(p);
+        TRY(check_depth(*left, err));
+        bool has_not = floor < PRECEDENCE_MATCH && parser_accept(p, "not");
+        const infix *op = find_infix(p);
+        if (!op) TRY(refuse_infix(p, err));
+        if (has_not && parser_at(p, "null")) op = &not_null;
+        if (has_not && (!op || op->level != PRECEDENCE_MATCH || op->is_negated))
+            return parser_fail(p, "IN, LIKE, ILIKE or BETWEEN", err);
+        if (!op || op->level <= floor) return VOLLEY_OK;
+        if (op->level == PRECEDENCE_COMPARE && last == PRECEDENCE_COMPARE) {
+            parser_report(p, NULL, err);
+            return error_hint(err, "Comparisons do not chain. Join them with AND.");
+        }
+        parser_advance(p);
+        const char *name = op->function ? op->function : op->spelling;
+        ast_expr *node = NEED(parser_new_expr(p, op->kind, position, name, *left));
+        node->op = op->op;
+        node->is_negated = has_not || op->is_negated;
+        TRY(parse_infix_rest(p, op, node, err));
+        *left = node;
+        last = op->level;
+    }
+}
+
+static volley_status parse_above(parser *p, precedence floor, const ast_expr **out,
+                                 volley_error *err) {
+    TRY(parser_descend(p, err));
+    TRY(parse_prefixed(p, out, err));
+    TRY(parse_infixes(p, floor, out, err));
+    p->nesting--;
+    return VOLLEY_OK;
+}
+
+volley_status parse_expr(parser *p, const ast_expr **out, volley_error *err) {
+    return parse_above(p, PRECEDENCE_NONE, out, err);
+}
+
+volley_status parse_arithmetic(parser *p, const ast_expr **out, volley_error *err) {
+    return parse_above(p, PRECEDENCE_MATCH, out, err);
+}

@@ -1,0 +1,303 @@
+/* Queries: SELECT, VALUES, set operations, WITH, ORDER BY and LIMIT. */
+#include "sql/parser/parser.h"
+
+static ast_query *new_query(parser *p, ast_query_kind kind, size_t position) {
+    ast_query query = {.kind = kind, .position = position};
+    return arena_copy(p->owner, &query, sizeof query);
+}
+
+/* Replaces *query with one that has it as the first operand. */
+static volley_status wrap_query(parser *p, ast_query_kind kind, size_t position, ast_query **query,
+                                volley_error *err) {
+    ast_query *outer = NEED(new_query(p, kind, position));
+    LIST_PUSH(p->owner, &outer->operands, *query);
+    *query = outer;
+    return VOLLEY_OK;
+}
+
+static volley_status select_all_columns(parser *p, ast_query *select, volley_error *err) {
+    const ast_expr *star = NEED(parser_new_expr(p, AST_STAR, select->position, NULL, NULL));
+    LIST_PUSH(p->owner, &select->items, (ast_select_item){.value = star});
+    return VOLLEY_OK;
+}
+
+static bool at_prefix_alias(parser *p) {
+    if (!parser_at_name(p)) return false;
+    token next = parser_peek(p);
+    return !strcmp(next.spelling, ":");
+}
+
+static volley_status parse_select_list(parser *p, ast_query *select, volley_error *err) {
+    select->is_distinct = parser_accept(p, "distinct");
+    if (select->is_distinct)
+        PARSER_REFUSE(p, {"on", "DISTINCT ON"});
+    else
+        parser_accept(p, "all");
+    do {
+        ast_select_item item = {0};
+        size_t position = parser_position(p);
+        if (at_prefix_alias(p)) {
+            TRY(parse_name(p, &item.alias, err));
+            parser_advance(p);
+        }
+        TRY(parse_expr(p, &item.value, err));
+        item.text_bytes = parser_bytes_since(p, position);
+        parser_at(p, "from"); /* A suggestion, should the alias be a misspelling. */
+        if (!item.alias && item.value->kind != AST_STAR) TRY(parse_alias(p, &item.alias, err));
+        LIST_PUSH(p->owner, &select->items, item);
+    } while (parser_list_continues(p));
+    PARSER_REFUSE(p, {"into", "SELECT INTO"});
+    return VOLLEY_OK;
+}
+
+static volley_status parse_group_by(parser *p, ast_query *select, volley_error *err) {
+    TRY(parser_expect(p, "by", err));
+    select->groups_by_all = parser_accept(p, "all") || parser_accept(p, "*");
+    if (select->groups_by_all) return VOLLEY_OK;
+    select->has_group_by = true;
+    do {
+        if (parser_at_pair(p, "grouping", "sets"))
+            return sql_unsupported(err, parser_position(p), "GROUPING SETS");
+        if (parser_accept_pair(p, "(", ")")) continue;
+        const ast_expr *key;
+        TRY(parse_expr(p, &key, err));
+        if (key->kind != AST_ROW) {
+            LIST_PUSH(p->owner, &select->groups, key);
+            continue;
+        }
+        LIST_EACH (member, key->args) LIST_PUSH(p->owner, &select->groups, *member);
+    } while (parser_list_continues(p));
+    return VOLLEY_OK;
+}
+
+static volley_status parse_select(parser *p, ast_query *select, volley_error *err) {
+    if (parser_accept(p, "from")) TRY(parse_from(p, &select->from, err));
+    if (parser_accept(p, "select"))
+        TRY(parse_select_list(p, select, err));
+    else
+        TRY(select_all_columns(p, select, err));
+    if (!select->from && parser_accept(p, "from")) TRY(parse_from(p, &select->from, err));
+    if (parser_accept(p, "where")) TRY(parse_expr(p, &select->where, err));
+    if (parser_accept(p, "group")) TRY(parse_group_by(p, select, err));
+    if (parser_accept(p, "having")) TRY(parse_expr(p, &select->having, err));
+    PARSER_REFUSE(p, {"window"}, {"qualify"}, {"using", "USING SAMPLE"});
+    return VOLLEY_OK;
+}
+
+static volley_status parse_values(parser *p, ast_query *values, volley_error *err) {
+    values->kind = AST_VALUES;
+    do {
+        ast_expr *row = NEED(parser_new_expr(p, AST_ROW, parser_position(p), NULL, NULL));
+        TRY(parser_expect(p, "(", err));
+        TRY(parse_args(p, row, err));
+        TRY(parser_expect(p, ")", err));
+        LIST_PUSH(p->owner, &values->rows, row);
+    } while (parser_list_continues(p));
+    return VOLLEY_OK;
+}
+
+/* Makes `select` into SELECT * FROM the table that follows. */
+static volley_status parse_whole_table(parser *p, ast_query *select, volley_error *err) {
+    ast_table *source;
+    TRY(parse_table(p, &source, err));
+    select->from = source;
+    return select_all_columns(p, select, err);
+}
+
+static volley_status parse_describe(parser *p, ast_query **query, volley_error *err) {
+    size_t position = (*query)->position;
+    if (parser_at_query(p) || parser_at(p, "("))
+        TRY(parse_query(p, query, err));
+    else
+        TRY(parse_whole_table(p, *query, err));
+    return wrap_query(p, AST_DESCRIBE, position, query, err);
+}
+
+static volley_status parse_operand(parser *p, ast_query **out, volley_error *err) {
+    if (parser_accept(p, "(")) {
+        TRY(parse_query(p, out, err));
+        return parser_expect(p, ")", err);
+    }
+    *out = NEED(new_query(p, AST_SELECT, parser_position(p)));
+    if (parser_at(p, "select") || parser_at(p, "from")) return parse_select(p, *out, err);
+    if (parser_accept(p, "values")) return parse_values(p, *out, err);
+    if (parser_accept(p, "table")) return parse_whole_table(p, *out, err);
+    if (parser_accept_pair(p, "show", "tables")) {
+        (*out)->kind = AST_SHOW_TABLES;
+        return VOLLEY_OK;
+    }
+    if (parser_accept(p, "describe") || parser_accept(p, "desc") || parser_accept(p, "show"))
+        return parse_describe(p, out, err);
+    PARSER_REFUSE(p, {"pivot"}, {"unpivot"}, {"summarize"}, {"insert"}, {"update"}, {"delete"});
+    return parser_fail(p, "a query", err);
+}
+
+/* Starts a set operation on *query, unless it can join the UNION `open`. */
+static volley_status parse_set_operator(parser *p, ast_query_kind kind, const ast_query *open,
+                                        ast_query **query, volley_error *err) {
+    size_t position = parser_position(p);
+    parser_advance(p);
+    bool is_distinct = !parser_accept(p, "all");
+    if (is_distinct) parser_accept(p, "distinct");
+    PARSER_REFUSE(p, {"by", "UNION BY NAME"});
+    if (kind == AST_UNION && *query == open && open->kind == kind &&
+        open->is_distinct == is_distinct)
+        return VOLLEY_OK;
+    TRY(wrap_query(p, kind, position, query, err));
+    (*query)->is_distinct = is_distinct;
+    return VOLLEY_OK;
+}
+
+static volley_status parse_intersections(parser *p, ast_query **query, volley_error *err) {
+    while (parser_at(p, "intersect")) {
+        ast_query *right;
+        TRY(parse_set_operator(p, AST_INTERSECT, NULL, query, err));
+        TRY(parse_operand(p, &right, err));
+        LIST_PUSH(p->owner, &(*query)->operands, right);
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status parse_set_operations(parser *p, ast_query **query, volley_error *err) {
+    TRY(parse_intersections(p, query, err));
+    for (const ast_query *open = NULL; parser_at(p, "union") || parser_at(p, "except");
+         open = *query) {
+        ast_query *right;
+        TRY(parse_set_operator(p, parser_at(p, "union") ? AST_UNION : AST_EXCEPT, open, query, err));
+        TRY(parse_operand(p, &right, err));
+        TRY(parse_intersections(p, &right, err));
+        LIST_PUSH(p->owner, &(*query)->operands, right);
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status parse_order_by(parser *p, ast_query *query, volley_error *err) {
+    TRY(parser_expect(p, "by", err));
+    bool is_all = parser_accept(p, "all") || parser_accept(p, "*");
+    do {
+        ast_order key = {0};
+        if (!is_all) TRY(parse_expr(p, &key.value, err));
+        key.descending = parser_accept(p, "desc");
+        if (!key.descending) parser_accept(p, "asc");
+        if (parser_accept(p, "nulls")) {
+            key.nulls_first = parser_accept(p, "first");
+            if (!key.nulls_first) TRY(parser_expect(p, "last", err));
+        }
+        LIST_PUSH(p->owner, &query->order, key);
+    } while (!is_all && parser_list_continues(p));
+    return VOLLEY_OK;
+}
+
+static bool accept_rows(parser *p) {
+    return parser_accept(p, "rows") || parser_accept(p, "row");
+}
+
+static volley_status parse_fetch(parser *p, ast_query *query, volley_error *err) {
+    if (!parser_accept(p, "next")) TRY(parser_expect(p, "first", err));
+    if (accept_rows(p)) {
+        query->limit = NEED(parser_new_expr(p, AST_NUMBER, parser_position(p), "1", NULL));
+    } else {
+        TRY(parse_expr(p, &query->limit, err));
+        if (!accept_rows(p)) return parser_fail(p, "ROWS", err);
+    }
+    PARSER_REFUSE(p, {"with", "FETCH WITH TIES"});
+    return parser_expect(p, "only", err);
+}
+
+static volley_status parse_limits(parser *p, ast_query *query, volley_error *err) {
+    for (;;) {
+        if (!query->limit && parser_accept(p, "limit")) {
+            token next = parser_peek(p);
+            if (!strcmp(next.spelling, "%") || !strcmp(next.spelling, "percent"))
+                return sql_unsupported(err, parser_position(p), "LIMIT with a percentage");
+            if (parser_accept(p, "all"))
+                query->limit = NEED(parser_new_expr(p, AST_NULL, parser_position(p), NULL, NULL));
+            else
+                TRY(parse_expr(p, &query->limit, err));
+        } else if (!query->limit && parser_accept(p, "fetch")) {
+            TRY(parse_fetch(p, query, err));
+        } else if (!query->offset && parser_accept(p, "offset")) {
+            TRY(parse_expr(p, &query->offset, err));
+            accept_rows(p);
+        } else {
+            return VOLLEY_OK;
+        }
+    }
+}
+
+static bool at_order_or_limit(parser *p) {
+    return parser_at(p, "order") || parser_at(p, "limit") || parser_at(p, "offset") ||
+           parser_at(p, "fetch");
+}
+
+bool parser_at_query_rest(parser *p) {
+    return parser_at(p, "union") || parser_at(p, "except") || parser_at(p, "intersect") ||
+           at_order_or_limit(p);
+}
+
+bool parser_at_query(parser *p) {
+    static const char *const starters[] = {"select", "from",  "with",    "table",    "describe",
+                                           "show",   "pivot", "unpivot", "summarize"};
+    for (size_t i = 0; i < COUNT_OF(starters); i++)
+        if (parser_at(p, starters[i])) return true;
+    return parser_at_pair(p, "values", "(");
+}
+
+static void set_source(const parser *p, size_t position, ast_query *query) {
+    query->source = p->text + position - 1;
+    query->source_bytes = parser_bytes_since(p, position);
+}
+
+volley_status parse_query_rest(parser *p, size_t position, ast_query **query, volley_error *err) {
+    TRY(parse_set_operations(p, query, err));
+    if (at_order_or_limit(p)) {
+        const ast_query *inner = *query;
+        if (inner->order.count || inner->limit || inner->offset)
+            TRY(wrap_query(p, AST_NESTED, position, query, err));
+        if (parser_accept(p, "order")) TRY(parse_order_by(p, *query, err));
+        TRY(parse_limits(p, *query, err));
+    }
+    set_source(p, position, *query);
+    return VOLLEY_OK;
+}
+
+static volley_status parse_cte(parser *p, ast_cte *cte, volley_error *err) {
+    *cte = (ast_cte){.name.position = parser_position(p)};
+    TRY(parse_name(p, &cte->name.text, err));
+    TRY(parse_column_names(p, &cte->column_names, err));
+    TRY(parser_expect(p, "as", err));
+    if (parser_accept(p, "not"))
+        TRY(parser_expect(p, "materialized", err));
+    else
+        cte->must_materialize = parser_accept(p, "materialized");
+    ast_query *query;
+    TRY(parser_expect(p, "(", err));
+    TRY(parse_query(p, &query, err));
+    cte->query = query;
+    return parser_expect(p, ")", err);
+}
+
+volley_status parse_query(parser *p, ast_query **out, volley_error *err) {
+    TRY(parser_descend(p, err));
+    size_t position = parser_position(p);
+    __typeof__((*out)->ctes) ctes = {0};
+    bool is_recursive = false;
+    if (parser_accept(p, "with")) {
+        is_recursive = parser_accept(p, "recursive");
+        do {
+            ast_cte cte;
+            TRY(parse_cte(p, &cte, err));
+            LIST_PUSH(p->owner, &ctes, cte);
+        } while (parser_accept(p, ","));
+    }
+    TRY(parse_operand(p, out, err));
+    TRY(parse_query_rest(p, position, out, err));
+    if (ctes.count) {
+        if ((*out)->ctes.count) TRY(wrap_query(p, AST_NESTED, position, out, err));
+        (*out)->ctes = ctes;
+        (*out)->is_recursive = is_recursive;
+        set_source(p, position, *out);
+    }
+    p->nesting--;
+    return VOLLEY_OK;
+}

@@ -1,0 +1,159 @@
+/* Statements, and where each ends. */
+#include "base/name.h"
+#include "sql/parser/parser.h"
+
+static volley_status parse_statement_query(parser *p, sql_statement *statement, volley_error *err) {
+    ast_query *query;
+    TRY(parse_query(p, &query, err));
+    statement->query = query;
+    return VOLLEY_OK;
+}
+
+static volley_status parse_explain(parser *p, sql_statement *statement, volley_error *err) {
+    bool analyzes = parser_accept(p, "analyze") || parser_accept(p, "analyse");
+    if (!analyzes && parser_accept_pair(p, "(", "analyze")) {
+        analyzes = true;
+        TRY(parser_expect(p, ")", err));
+    }
+    statement->kind = analyzes ? SQL_EXPLAIN_ANALYZE : SQL_EXPLAIN;
+    return parse_statement_query(p, statement, err);
+}
+
+static volley_status parse_defined_name(parser *p, ast_definition *definition, volley_error *err) {
+    const char **name = &definition->entry.name;
+    definition->name_position = parser_position(p);
+    TRY(parse_name(p, name, err));
+    if (!parser_accept(p, ".")) return VOLLEY_OK;
+    if (name_equal(*name, "main")) return parse_label(p, name, err);
+    return sql_unsupported(err, definition->name_position, "a schema other than \"main\"");
+}
+
+static volley_status parse_view(parser *p, sql_statement *statement, catalog_entry *view,
+                                volley_error *err) {
+    name_list names = {0};
+    TRY(parse_column_names(p, &names, err));
+    view->column_names = names.items;
+    view->column_name_count = names.count;
+    TRY(parser_expect(p, "as", err));
+    TRY(parse_statement_query(p, statement, err));
+    const ast_query *query = statement->query;
+    view->definition = NEED(arena_copy_text(p->owner, query->source, query->source_bytes));
+    return VOLLEY_OK;
+}
+
+static volley_status parse_external_table(parser *p, ast_definition *definition,
+                                          volley_error *err) {
+    PARSER_REFUSE(p, {"(", "a column list for an external table"});
+    TRY(parser_expect(p, "stored", err));
+    TRY(parser_expect(p, "as", err));
+    PARSER_REFUSE(p, {"csv", "STORED AS CSV"}, {"json", "STORED AS JSON"});
+    TRY(parser_expect(p, "parquet", err));
+    TRY(parser_expect(p, "location", err));
+    definition->location_position = parser_position(p);
+    if (parser_kind(p) != TOKEN_STRING) return parser_fail(p, "a path in single quotes", err);
+    return parser_take_text(p, &definition->entry.definition, err);
+}
+
+static volley_status parse_create(parser *p, sql_statement *statement, ast_definition *definition,
+                                  volley_error *err) {
+    definition->may_replace = parser_accept(p, "or");
+    if (definition->may_replace) TRY(parser_expect(p, "replace", err));
+    if (!parser_accept(p, "temp")) parser_accept(p, "temporary");
+    PARSER_REFUSE(p, {"table", "CREATE TABLE"}, {"materialized", "CREATE MATERIALIZED VIEW"},
+                  {"macro", "CREATE MACRO"}, {"function", "CREATE FUNCTION"},
+                  {"schema", "CREATE SCHEMA"}, {"index", "CREATE INDEX"}, {"type", "CREATE TYPE"},
+                  {"sequence", "CREATE SEQUENCE"}, {"secret", "CREATE SECRET"},
+                  {"recursive", "CREATE RECURSIVE VIEW"});
+    bool is_table = parser_accept(p, "external");
+    TRY(parser_expect(p, is_table ? "table" : "view", err));
+    definition->entry.kind = is_table ? CATALOG_EXTERNAL_TABLE : CATALOG_VIEW;
+    definition->may_skip = !definition->may_replace && parser_accept_pair(p, "if", "not");
+    if (definition->may_skip) TRY(parser_expect(p, "exists", err));
+    TRY(parse_defined_name(p, definition, err));
+    return is_table ? parse_external_table(p, definition, err)
+                    : parse_view(p, statement, &definition->entry, err);
+}
+
+static volley_status parse_drop(parser *p, ast_definition *definition, volley_error *err) {
+    definition->is_drop = true;
+    if (parser_accept(p, "table"))
+        definition->entry.kind = CATALOG_EXTERNAL_TABLE;
+    else if (!parser_accept(p, "view"))
+        return parser_fail(p, "VIEW or TABLE", err);
+    definition->may_skip = parser_accept_pair(p, "if", "exists");
+    return parse_defined_name(p, definition, err);
+}
+
+static volley_status parse_setting_value(parser *p, const char **out, volley_error *err) {
+    const char *sign = parser_accept(p, "-") ? "-" : "", *text;
+    token_kind kind = parser_kind(p);
+    if (kind != TOKEN_NUMBER && kind != TOKEN_STRING && kind != TOKEN_WORD &&
+        kind != TOKEN_QUOTED_NAME)
+        return parser_fail(p, "a value", err);
+    TRY(parser_take_text(p, &text, err));
+    const char *unit = ""; /* As in 4GB. */
+    if (kind == TOKEN_NUMBER && parser_kind(p) == TOKEN_WORD) TRY(parser_take_text(p, &unit, err));
+    *out = NEED(arena_printf(p->owner, "%s%s%s", sign, text, unit));
+    return VOLLEY_OK;
+}
+
+static volley_status parse_setting(parser *p, sql_statement *statement, volley_error *err) {
+    if (!parser_accept(p, "session")) parser_accept(p, "global");
+    PARSER_REFUSE(p, {"variable", "SET VARIABLE"}, {"local", "SET LOCAL"});
+    statement->setting.name_position = parser_position(p);
+    bool is_time_zone = parser_accept_pair(p, "time", "zone");
+    if (is_time_zone)
+        statement->setting.name = "time_zone";
+    else
+        TRY(parse_name(p, &statement->setting.name, err));
+    if (statement->kind == SQL_RESET) return VOLLEY_OK;
+    if (!is_time_zone && !parser_accept(p, "=") && !parser_accept(p, "to"))
+        return parser_fail(p, "= or TO", err);
+    statement->setting.value_position = parser_position(p);
+    if (!parser_accept(p, "default")) return parse_setting_value(p, &statement->setting.value, err);
+    statement->kind = SQL_RESET;
+    return VOLLEY_OK;
+}
+
+static volley_status parse_statement(parser *p, sql_statement *statement, volley_error *err) {
+    if (parser_accept(p, "explain")) return parse_explain(p, statement, err);
+    if (parser_at(p, "set") || parser_at(p, "reset")) {
+        statement->kind = parser_at(p, "set") ? SQL_SET : SQL_RESET;
+        parser_advance(p);
+        return parse_setting(p, statement, err);
+    }
+    bool is_drop = parser_accept(p, "drop");
+    if (is_drop || parser_accept(p, "create")) {
+        ast_definition *definition = NEW(p->owner, ast_definition);
+        statement->kind = SQL_DEFINE;
+        statement->definition = definition;
+        return is_drop ? parse_drop(p, definition, err)
+                       : parse_create(p, statement, definition, err);
+    }
+    PARSER_REFUSE(p, {"copy"}, {"merge"}, {"alter"}, {"truncate"}, {"begin"}, {"commit"},
+                  {"rollback"}, {"prepare"}, {"execute"}, {"call"}, {"pragma"}, {"attach"},
+                  {"detach"}, {"use"}, {"install"}, {"load"}, {"export"}, {"import"}, {"vacuum"},
+                  {"analyze"}, {"checkpoint"});
+    statement->kind = SQL_QUERY;
+    return parse_statement_query(p, statement, err);
+}
+
+volley_status sql_parse(arena *owner, const char *script, size_t length, size_t *offset,
+                        sql_statement *out, volley_error *err) {
+    parser p;
+    parser_start(&p, owner, script, length, *offset);
+    while (parser_accept(&p, ";")) continue;
+    *out = (sql_statement){.kind = SQL_END, .position = parser_position(&p)};
+    if (parser_kind(&p) != TOKEN_END) TRY(parse_statement(&p, out, err));
+    if (parser_kind(&p) != TOKEN_END && !parser_at(&p, ";")) return parser_fail(&p, NULL, err);
+    *offset = p.current->token.end;
+    return VOLLEY_OK;
+}
+
+bool sql_is_complete(const char *script, size_t length) {
+    bool is_complete = true;
+    for (token next = lexer_next(script, length, 0); next.kind != TOKEN_END;
+         next = lexer_next(script, length, next.end))
+        is_complete = *next.spelling == ';';
+    return is_complete;
+}

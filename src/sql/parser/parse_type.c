@@ -1,0 +1,190 @@
+/* Type names, and the literals that start with one. */
+#include "base/name.h"
+#include "sql/parser/parser.h"
+
+#include <stdlib.h>
+
+typedef struct type_spelling {
+    const char *name;
+    type_id id;
+} type_spelling;
+
+/* clang-format off */
+static const type_spelling type_spellings[] = {
+    {"BOOLEAN", TYPE_BOOLEAN}, {"BOOL", TYPE_BOOLEAN}, {"LOGICAL", TYPE_BOOLEAN},
+    {"TINYINT", TYPE_TINYINT}, {"INT1", TYPE_TINYINT},
+    {"SMALLINT", TYPE_SMALLINT}, {"INT2", TYPE_SMALLINT}, {"INT16", TYPE_SMALLINT},
+    {"SHORT", TYPE_SMALLINT},
+    {"INTEGER", TYPE_INTEGER}, {"INT", TYPE_INTEGER}, {"INT4", TYPE_INTEGER},
+    {"INT32", TYPE_INTEGER}, {"SIGNED", TYPE_INTEGER},
+    {"BIGINT", TYPE_BIGINT}, {"INT8", TYPE_BIGINT}, {"INT64", TYPE_BIGINT}, {"LONG", TYPE_BIGINT},
+    {"HUGEINT", TYPE_HUGEINT}, {"INT128", TYPE_HUGEINT},
+    {"UTINYINT", TYPE_UTINYINT}, {"UINT8", TYPE_UTINYINT},
+    {"USMALLINT", TYPE_USMALLINT}, {"UINT16", TYPE_USMALLINT},
+    {"UINTEGER", TYPE_UINTEGER}, {"UINT32", TYPE_UINTEGER},
+    {"UBIGINT", TYPE_UBIGINT}, {"UINT64", TYPE_UBIGINT},
+    {"DECIMAL", TYPE_DECIMAL}, {"DEC", TYPE_DECIMAL}, {"NUMERIC", TYPE_DECIMAL},
+    {"FLOAT", TYPE_FLOAT}, {"FLOAT4", TYPE_FLOAT}, {"REAL", TYPE_FLOAT},
+    {"DOUBLE", TYPE_DOUBLE}, {"FLOAT8", TYPE_DOUBLE},
+    {"DATE", TYPE_DATE}, {"TIME", TYPE_TIME}, {"INTERVAL", TYPE_INTERVAL},
+    {"TIMESTAMP", TYPE_TIMESTAMP}, {"DATETIME", TYPE_TIMESTAMP}, {"TIMESTAMP_US", TYPE_TIMESTAMP},
+    {"TIMESTAMP_NS", TYPE_TIMESTAMP_NS}, {"TIMESTAMPTZ", TYPE_TIMESTAMPTZ},
+    {"VARCHAR", TYPE_VARCHAR}, {"TEXT", TYPE_VARCHAR}, {"STRING", TYPE_VARCHAR},
+    {"CHAR", TYPE_VARCHAR}, {"CHARACTER", TYPE_VARCHAR}, {"BPCHAR", TYPE_VARCHAR},
+    {"NCHAR", TYPE_VARCHAR}, {"NVARCHAR", TYPE_VARCHAR},
+    {"BLOB", TYPE_BLOB}, {"BYTEA", TYPE_BLOB}, {"BINARY", TYPE_BLOB}, {"VARBINARY", TYPE_BLOB},
+    {"UUID", TYPE_UUID}, {"GUID", TYPE_UUID},
+};
+/* clang-format on */
+
+static const char *const unsupported_types[] = {
+    "STRUCT",  "MAP",    "LIST",    "UNION",  "ENUM",    "JSON",         "BIT",        "BITSTRING",
+    "VARIANT", "BIGNUM", "UHUGEINT", "TIMETZ", "TIME_NS", "TIMESTAMP_MS", "TIMESTAMP_S"};
+
+/* INTERVAL n UNIT calls `function`, with n as a `count`. */
+static const struct interval_unit {
+    const char *singular, *plural, *function;
+    type_id count;
+} interval_units[] = {
+    {"year", "years", "to_years", TYPE_INTEGER},
+    {"quarter", "quarters", "to_quarters", TYPE_INTEGER},
+    {"month", "months", "to_months", TYPE_INTEGER},
+    {"week", "weeks", "to_weeks", TYPE_INTEGER},
+    {"day", "days", "to_days", TYPE_INTEGER},
+    {"hour", "hours", "to_hours", TYPE_BIGINT},
+    {"minute", "minutes", "to_minutes", TYPE_BIGINT},
+    {"second", "seconds", "to_seconds", TYPE_DOUBLE},
+    {"millisecond", "milliseconds", "to_milliseconds", TYPE_DOUBLE},
+    {"microsecond", "microseconds", "to_microseconds", TYPE_BIGINT},
+    {"decade", "decades", "to_decades", TYPE_INTEGER},
+    {"century", "centuries", "to_centuries", TYPE_INTEGER},
+    {"millennium", "millennia", "to_millennia", TYPE_INTEGER},
+};
+
+static volley_status find_type(const char *name, type_id *out, volley_error *err) {
+    for (size_t i = 0; i < COUNT_OF(type_spellings); i++) {
+        *out = type_spellings[i].id;
+        if (name_equal(name, type_spellings[i].name)) return VOLLEY_OK;
+    }
+    for (size_t i = 0; i < COUNT_OF(unsupported_types); i++)
+        if (name_equal(name, unsupported_types[i]))
+            return error_set(err, VOLLEY_UNSUPPORTED, "type %s is not supported",
+                             unsupported_types[i]);
+    name_suggestion nearest = {.wanted = name};
+    for (size_t i = 0; i < COUNT_OF(type_spellings); i++)
+        name_consider(&nearest, type_spellings[i].name);
+    error_format(err, VOLLEY_NOT_FOUND, "type \"%s\" does not exist", name);
+    return name_suggest(&nearest, err);
+}
+
+static volley_status parse_modifier(parser *p, const char *meaning, long min, long max, int *out,
+                                    volley_error *err) {
+    size_t position = parser_position(p);
+    if (parser_kind(p) != TOKEN_NUMBER) return parser_fail(p, "a number", err);
+    const char *digits;
+    char *end;
+    TRY(parser_take_text(p, &digits, err));
+    long number = strtol(digits, &end, 10);
+    if (*end || number < min || number > max)
+        return sql_error(err, position, VOLLEY_INVALID, "%s must be between %ld and %ld", meaning,
+                         min, max);
+    *out = (int)number;
+    return VOLLEY_OK;
+}
+
+/* What stands in parentheses after the name. */
+static volley_status parse_modifiers(parser *p, sql_type *type, volley_error *err) {
+    size_t position = parser_position(p);
+    int size, scale = 0;
+    switch (type->id) {
+    case TYPE_DECIMAL:
+        TRY(parse_modifier(p, "precision of DECIMAL", 1, DECIMAL_DIGITS_MAX, &size, err));
+        if (parser_accept(p, ",")) TRY(parse_modifier(p, "scale of DECIMAL", 0, size, &scale, err));
+        *type = type_decimal(size, scale);
+        return VOLLEY_OK;
+    case TYPE_FLOAT:
+        TRY(parse_modifier(p, "precision of FLOAT", 1, 53, &size, err));
+        if (size > 24) type->id = TYPE_DOUBLE;
+        return VOLLEY_OK;
+    case TYPE_TIMESTAMP:
+        TRY(parse_modifier(p, "precision of TIMESTAMP", 0, 9, &size, err));
+        if (size <= 3) return sql_unsupported(err, position, "TIMESTAMP with a precision below 4");
+        if (size > 6) type->id = TYPE_TIMESTAMP_NS;
+        return VOLLEY_OK;
+    case TYPE_VARCHAR: return parse_modifier(p, "length of VARCHAR", 0, INT32_MAX, &size, err);
+    default:
+        return sql_error(err, position, VOLLEY_INVALID, "type %s takes no size",
+                         type_name(*type).text);
+    }
+}
+
+static volley_status parse_time_zone(parser *p, sql_type *type, volley_error *err) {
+    size_t position = parser_position(p);
+    bool has_zone = parser_accept_pair(p, "with", "time");
+    if (!has_zone && !parser_accept_pair(p, "without", "time")) return VOLLEY_OK;
+    if (has_zone && type->id == TYPE_TIME)
+        return sql_unsupported(err, position, "TIME WITH TIME ZONE");
+    if (has_zone) type->id = TYPE_TIMESTAMPTZ;
+    return parser_expect(p, "zone", err);
+}
+
+volley_status parse_type(parser *p, sql_type *out, volley_error *err) {
+    size_t position = parser_position(p);
+    const char *name;
+    type_id id;
+    TRY(parse_label(p, &name, err));
+    TRY_AT(position, find_type(name, &id, err));
+    *out = id == TYPE_DECIMAL ? type_decimal(18, 3) : type_of(id);
+    if (id == TYPE_DOUBLE) parser_accept(p, "precision");
+    if (id == TYPE_VARCHAR) parser_accept(p, "varying");
+    if (parser_accept(p, "(")) {
+        TRY(parse_modifiers(p, out, err));
+        TRY(parser_expect(p, ")", err));
+    }
+    if (id == TYPE_TIME || id == TYPE_TIMESTAMP) TRY(parse_time_zone(p, out, err));
+    PARSER_REFUSE(p, {"[", "type LIST"}, {"array", "type LIST"});
+    return VOLLEY_OK;
+}
+
+bool parser_at_typed_literal(parser *p) {
+    if (parser_kind(p) != TOKEN_WORD || !parser_at_name(p)) return false;
+    token next = parser_peek(p);
+    if (next.kind == TOKEN_STRING) return true;
+    if (parser_at(p, "interval")) return next.kind == TOKEN_NUMBER || *next.spelling == '(';
+    if (parser_at(p, "double")) return !strcmp(next.spelling, "precision");
+    return (parser_at(p, "timestamp") || parser_at(p, "time")) &&
+           (!strcmp(next.spelling, "with") || !strcmp(next.spelling, "without"));
+}
+
+static volley_status parse_interval(parser *p, size_t position, const ast_expr **out,
+                                    volley_error *err) {
+    const ast_expr *count;
+    TRY(parse_primary(p, &count, err));
+    for (size_t i = 0; i < COUNT_OF(interval_units); i++) {
+        const struct interval_unit *unit = &interval_units[i];
+        if (!parser_accept(p, unit->singular) && !parser_accept(p, unit->plural)) continue;
+        PARSER_REFUSE(p, {"to", "an interval with a range of units"});
+        count = NEED(parser_new_cast(p, position, count, type_of(TYPE_DOUBLE)));
+        if (unit->count != TYPE_DOUBLE) {
+            count = NEED(parser_new_expr(p, AST_CALL, position, "trunc", count));
+            count = NEED(parser_new_cast(p, position, count, type_of(unit->count)));
+        }
+        *out = NEED(parser_new_expr(p, AST_CALL, position, unit->function, count));
+        return VOLLEY_OK;
+    }
+    if (count->kind != AST_STRING) return parser_fail(p, "a unit such as DAY", err);
+    *out = NEED(parser_new_cast(p, position, count, type_of(TYPE_INTERVAL)));
+    return VOLLEY_OK;
+}
+
+volley_status parse_typed_literal(parser *p, const ast_expr **out, volley_error *err) {
+    size_t position = parser_position(p);
+    if (parser_accept(p, "interval")) return parse_interval(p, position, out, err);
+    PARSER_REFUSE(p, {"x", "a hexadecimal string"}, {"b", "a bit string"});
+    sql_type type = type_of(TYPE_VARCHAR);
+    if (!parser_accept(p, "n")) TRY(parse_type(p, &type, err));
+    if (parser_kind(p) != TOKEN_STRING) return parser_fail(p, "a string", err);
+    TRY(parse_primary(p, out, err));
+    *out = NEED(parser_new_cast(p, position, *out, type));
+    return VOLLEY_OK;
+}

@@ -1,0 +1,124 @@
+/* parser.h: what the parts of the parser share. It descends recursively, with precedence climbing
+ * for operators, and never backtracks. A keyword is only a word that the grammar asks for at some
+ * point, so most are usable as names. One thread uses a parser, and the tree is in its arena. */
+#pragma once
+#include "sql/parser/ast.h"
+#include "sql/parser/lexer.h"
+#include "sql/position.h"
+
+/* A token, and the keywords that would have been accepted in its place. */
+typedef struct parser_token {
+    token token;
+    const char *tried[64];
+    uint32_t tried_count;
+} parser_token;
+
+typedef struct parser {
+    arena *owner;
+    const char *text;
+    size_t length;
+    parser_token *current, *previous; /* They take turns in `slots`. */
+    parser_token slots[2];
+    uint32_t nesting;
+} parser;
+
+/* Syntax that starts with `spelling`, and what to call it when refusing it. */
+typedef struct parser_refusal {
+    const char *spelling, *feature;
+} parser_refusal;
+
+void parser_start(parser *p, arena *owner, const char *text, size_t length, size_t offset);
+void parser_advance(parser *p);
+static inline token_kind parser_kind(const parser *p) {
+    return p->current->token.kind;
+}
+static inline size_t parser_position(const parser *p) {
+    return p->current->token.start + 1;
+}
+/* The count of bytes from `position` to the end of the last token that was taken. */
+static inline size_t parser_bytes_since(const parser *p, size_t position) {
+    return p->previous->token.end + 1 - position;
+}
+/* The token after the current one. */
+token parser_peek(const parser *p);
+
+/* A spelling is a symbol, or a keyword in lower case. */
+bool parser_at(parser *p, const char *spelling);
+bool parser_at_pair(parser *p, const char *first, const char *second);
+bool parser_accept(parser *p, const char *spelling);
+bool parser_accept_pair(parser *p, const char *first, const char *second);
+MUST_USE volley_status parser_expect(parser *p, const char *spelling, volley_error *err);
+/* After a list item: takes a comma, and returns whether an item follows. A last comma is allowed. */
+bool parser_list_continues(parser *p);
+
+/* Reports the current token. `expected` describes what would have been right, or is NULL. */
+void parser_report(const parser *p, const char *expected, volley_error *err);
+#define parser_fail(p, expected, err) (parser_report(p, expected, err), VOLLEY_SYNTAX)
+/* Fails if the current token starts one of these. The list ends with a zeroed item. */
+MUST_USE volley_status parser_refuse(const parser *p, const parser_refusal *refusals,
+                                     volley_error *err);
+#define PARSER_REFUSE(p, ...)                                                                      \
+    do {                                                                                           \
+        static const parser_refusal refusals_[] = {__VA_ARGS__, {0}};                              \
+        TRY(parser_refuse(p, refusals_, err));                                                     \
+    } while (0)
+/* Counts a level of recursion, which the caller ends with p->nesting--. */
+MUST_USE volley_status parser_descend(parser *p, volley_error *err);
+
+/* Whether the token is a quoted name, or a word that is not reserved. */
+bool parser_at_name(const parser *p);
+/* Takes the current token, whatever it is, as text. */
+MUST_USE volley_status parser_take_text(parser *p, const char **out, volley_error *err);
+MUST_USE volley_status parse_name(parser *p, const char **out, volley_error *err);
+/* After AS or a dot, where even a reserved word is a name. */
+MUST_USE volley_status parse_label(parser *p, const char **out, volley_error *err);
+/* `[AS] name`, if present. */
+MUST_USE volley_status parse_alias(parser *p, const char **out, volley_error *err);
+/* `(name, ...)`, if present. */
+MUST_USE volley_status parse_column_names(parser *p, name_list *out, volley_error *err);
+
+/* parse_expr.c: operators. */
+MUST_USE volley_status parse_expr(parser *p, const ast_expr **out, volley_error *err);
+/* Stops before comparisons, IN, LIKE and all that binds less tightly. */
+MUST_USE volley_status parse_arithmetic(parser *p, const ast_expr **out, volley_error *err);
+/* Appends `expr, ...` to the node's arguments. */
+MUST_USE volley_status parse_args(parser *p, ast_expr *node, volley_error *err);
+/* Appends one expression to the node's arguments. */
+MUST_USE volley_status parse_arg(parser *p, ast_expr *node, volley_error *err);
+/* A node with at most one argument so far. NULL without memory. */
+MUST_USE ast_expr *parser_new_expr(parser *p, ast_kind kind, size_t position, const char *text,
+                                   const ast_expr *first);
+/* Refuses a tree that grows too deep. */
+MUST_USE volley_status parser_add_arg(parser *p, ast_expr *node, const ast_expr *arg,
+                                      volley_error *err);
+MUST_USE ast_expr *parser_new_cast(parser *p, size_t position, const ast_expr *operand,
+                                   sql_type type);
+
+/* parse_primary.c: operands. */
+MUST_USE volley_status parse_primary(parser *p, const ast_expr **out, volley_error *err);
+/* `(query)` as an AST_SUBQUERY, or else `(expr, ...)` as an AST_ROW. */
+MUST_USE volley_status parse_parenthesized(parser *p, ast_expr **out, volley_error *err);
+
+/* parse_call.c: at a name that a parenthesis follows. */
+MUST_USE volley_status parse_call(parser *p, const ast_expr **out, volley_error *err);
+
+/* parse_type.c */
+MUST_USE volley_status parse_type(parser *p, sql_type *out, volley_error *err);
+/* Whether a literal such as DATE '2024-01-31' or INTERVAL 3 DAY starts here. */
+bool parser_at_typed_literal(parser *p);
+MUST_USE volley_status parse_typed_literal(parser *p, const ast_expr **out, volley_error *err);
+
+/* parse_query.c */
+MUST_USE volley_status parse_query(parser *p, ast_query **out, volley_error *err);
+/* Whether a query starts here, other than with a parenthesis. */
+bool parser_at_query(parser *p);
+/* Whether a set operation, ORDER BY or LIMIT follows. Only that tells `((SELECT 1) LIMIT 1)` from
+ * an expression or a join that starts with a subquery. */
+bool parser_at_query_rest(parser *p);
+/* Parses those, after a first operand that started at `position`. */
+MUST_USE volley_status parse_query_rest(parser *p, size_t position, ast_query **query,
+                                        volley_error *err);
+
+/* parse_from.c: what follows FROM. */
+MUST_USE volley_status parse_from(parser *p, const ast_table **out, volley_error *err);
+MUST_USE volley_status parse_table(parser *p, ast_table **out, volley_error *err);
