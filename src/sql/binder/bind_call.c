@@ -22,7 +22,8 @@ volley_status bind_clock(binder *b, const char *name, bool is_call, const expr *
     *out = NULL;
     for (size_t i = 0; i < COUNT_OF(clock_functions); i++) {
         const struct clock_function *function = &clock_functions[i];
-        if (!name_equal(name, function->name) || (function->needs_parentheses && !is_call)) continue;
+        if (!name_equal(name, function->name) || (function->needs_parentheses && !is_call))
+            continue;
         int64_t now = b->now_micros;
         if (function->type == TYPE_DATE) now /= MICROS_PER_DAY;
         if (function->type == TYPE_TIME) now %= MICROS_PER_DAY;

@@ -17,7 +17,7 @@ struct cte_frame {
 };
 
 static uint32_t find_cte(const cte_frame *frame, const char *name) {
-    HASH_INDEX_EACH(i, &frame->by_name, name_hash(name)) {
+    HASH_INDEX_EACH (i, &frame->by_name, name_hash(name)) {
         if (name_equal(frame->query->ctes.items[i].name.text, name)) return i;
     }
     return HASH_INDEX_END;
@@ -32,8 +32,8 @@ volley_status bind_declare_ctes(binder *b, scope *target, const ast_query *query
     target->visible_ctes = query->ctes.count;
     LIST_EACH (cte, query->ctes) {
         if (find_cte(frame, cte->name.text) != HASH_INDEX_END)
-            return sql_error(err, cte->name.position, VOLLEY_INVALID,
-                             "CTE \"%s\" is defined twice", cte->name.text);
+            return sql_error(err, cte->name.position, VOLLEY_INVALID, "CTE \"%s\" is defined twice",
+                             cte->name.text);
         TRY(hash_index_add(b->owner, &frame->by_name, name_hash(cte->name.text), err));
     }
     return VOLLEY_OK;

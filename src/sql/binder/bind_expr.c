@@ -20,9 +20,9 @@ static volley_status parse_number(arena *owner, const char *text, value *out, vo
             point = next;
             continue;
         }
-        overflows |= number > INT128_MAX / 10 || number < INT128_MIN / 10 ||
-                     __builtin_add_overflow(number * 10, is_negative ? '0' - *next : *next - '0',
-                                            &number);
+        overflows |=
+            number > INT128_MAX / 10 || number < INT128_MIN / 10 ||
+            __builtin_add_overflow(number * 10, is_negative ? '0' - *next : *next - '0', &number);
     }
     size_t digits = (size_t)(next - text) - is_negative - !!point;
     if (*next || overflows || (point && digits > DECIMAL_DIGITS_MAX))
@@ -118,7 +118,8 @@ static volley_status bind_case(binder *b, scope *s, const ast_expr *node, const 
         bool is_when = i % 2 == 0 && i + 1 < count;
         TRY((is_when && !operand ? bind_condition : bind_expr)(b, s, args[i], &item, err));
         if (is_when && operand)
-            TRY_AT(args[i]->position, bind_make_comparison(b, COMPARE_EQ, operand, item, &item, err));
+            TRY_AT(args[i]->position,
+                   bind_make_comparison(b, COMPARE_EQ, operand, item, &item, err));
         LIST_PUSH(b->owner, &bound, item);
     }
     return bind_make_case(b, bound, out, err);

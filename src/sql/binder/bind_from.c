@@ -29,8 +29,8 @@ static volley_status bind_using(binder *b, join_binding *join, scope *left, scop
     TRY(find_using_column(left, name, &ours, err));
     TRY(find_using_column(right, name, &theirs, err));
     const expr *equal;
-    TRY_AT(name.position,
-           bind_make_comparison(b, COMPARE_EQ, ours->unqualified, theirs->unqualified, &equal, err));
+    TRY_AT(name.position, bind_make_comparison(b, COMPARE_EQ, ours->unqualified,
+                                               theirs->unqualified, &equal, err));
     LIST_PUSH(b->owner, &join->conditions, equal);
     LIST_PUSH(b->owner, &join->merged, (uint32_t)(ours - left->columns.items));
     LIST_PUSH(b->owner, &join->partners, TAKE(theirs->unqualified));
@@ -82,7 +82,8 @@ static volley_status place_conjunct(binder *b, join_binding *join, const conjunc
         /* With only scalar subqueries and EXISTS, what stands outside them does not matter. */
         bool matters = use->is_in_subquery;
         LIST_EACH (item, part->attachments) matters |= item->operand != NULL;
-        if (matters) *(use->column->column.id < join->right_first ? &reads_left : &reads_right) = true;
+        if (matters)
+            *(use->column->column.id < join->right_first ? &reads_left : &reads_right) = true;
     }
     if (reads_left && reads_right) {
         LIST_PUSH(b->owner, &join->mixed, *part);
@@ -124,7 +125,8 @@ static volley_status bind_right_side(binder *b, join_binding *join, scope *left,
     join->right_first = b->context->column_count;
     TRY(bind_from(b, right, join->syntax->right, &join->right, err));
     join->is_dependent = left->read_count != earlier_reads;
-    if (!join->is_dependent || (join->syntax->kind != JOIN_RIGHT && join->syntax->kind != JOIN_FULL))
+    if (!join->is_dependent ||
+        (join->syntax->kind != JOIN_RIGHT && join->syntax->kind != JOIN_FULL))
         return VOLLEY_OK;
     return error_set(err, VOLLEY_INVALID,
                      "the right side of a RIGHT or FULL JOIN cannot read the left side");
@@ -163,7 +165,8 @@ static volley_status alias_joins(binder *b, scope *target, const ast_table *item
         if (!column->unqualified) continue;
         bool is_renamed = names.count < item->column_names.count;
         LIST_PUSH(b->owner, &columns, column->unqualified);
-        LIST_PUSH(b->owner, &names, is_renamed ? item->column_names.items[names.count] : column->name);
+        LIST_PUSH(b->owner, &names,
+                  is_renamed ? item->column_names.items[names.count] : column->name);
     }
     scope_truncate(target, 0);
     return scope_add_table(b, target, item->alias, columns, names, err);

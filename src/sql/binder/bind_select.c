@@ -47,7 +47,8 @@ static volley_status bind_items(binder *b, scope *s, bool groups_by_all, volley_
     return VOLLEY_OK;
 }
 
-/* The rows that DISTINCT merges may differ in a key that only ORDER BY has. The least one counts. */
+/* The rows that DISTINCT merges may differ in a key that only ORDER BY has. The least one counts.
+ */
 static volley_status push_distinct(binder *b, uint32_t result_count, plan_node **top,
                                    volley_error *err) {
     expr_list columns = (*top)->columns;

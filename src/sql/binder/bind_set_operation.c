@@ -44,7 +44,8 @@ static volley_status unite_operands(binder *b, plan_node_list operands, const ch
     sql_type *types = ALLOC(b->owner, sql_type, width);
     const expr **columns = ALLOC(b->owner, const expr *, operands.count);
     for (uint32_t i = 0; i < width; i++) {
-        for (uint32_t j = 0; j < operands.count; j++) columns[j] = operands.items[j]->columns.items[i];
+        for (uint32_t j = 0; j < operands.count; j++)
+            columns[j] = operands.items[j]->columns.items[i];
         TRY(unite_types(columns, operands.count, operation, &types[i], err));
     }
     LIST_EACH (operand, operands) TRY(cast_columns(b, types, operand, err));

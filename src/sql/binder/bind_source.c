@@ -17,7 +17,7 @@ static volley_status scan_parquet(binder *b, name_list paths, plan_node **out, v
     text_builder joined = {.owner = b->owner};
     LIST_EACH (path, paths) text_printf(&joined, "%zu:%s", strlen(*path), *path);
     opened_table opened = {.key = NEED(text_finish(&joined))};
-    HASH_INDEX_EACH(i, &b->opened_index, name_hash(opened.key)) {
+    HASH_INDEX_EACH (i, &b->opened_index, name_hash(opened.key)) {
         if (!strcmp(b->opened.items[i].key, opened.key))
             return bind_scan(b, b->opened.items[i].source, out, err);
     }
@@ -167,7 +167,8 @@ static volley_status bind_read_parquet(binder *b, scope *outer, const ast_table 
         if (path.is_null || memchr(string_data(text), '\0', text->length))
             return sql_error(err, (*node)->position, VOLLEY_INVALID,
                              "a path cannot be NULL or have a NUL byte");
-        LIST_PUSH(b->owner, &paths, NEED(arena_copy_text(b->owner, string_data(text), text->length)));
+        LIST_PUSH(b->owner, &paths,
+                  NEED(arena_copy_text(b->owner, string_data(text), text->length)));
     }
     return scan_parquet(b, paths, out, err);
 }

@@ -77,9 +77,8 @@ static volley_status add_text(binder *b, value_list *cells, const char *text, vo
 volley_status bind_describe(binder *b, scope *outer, const ast_query *query, plan_node **out,
                             volley_error *err) {
     static const field fields[] = {
-        {"column_name", {TYPE_VARCHAR}}, {"column_type", {TYPE_VARCHAR}},
-        {"null", {TYPE_VARCHAR}},        {"key", {TYPE_VARCHAR}},
-        {"default", {TYPE_VARCHAR}},     {"extra", {TYPE_VARCHAR}},
+        {"column_name", {TYPE_VARCHAR}}, {"column_type", {TYPE_VARCHAR}}, {"null", {TYPE_VARCHAR}},
+        {"key", {TYPE_VARCHAR}},         {"default", {TYPE_VARCHAR}},     {"extra", {TYPE_VARCHAR}},
     };
     plan_node *described;
     TRY(bind_query(b, outer, query, &described, err));
@@ -87,7 +86,8 @@ volley_status bind_describe(binder *b, scope *outer, const ast_query *query, pla
     LIST_EACH (column, described->columns) {
         text_builder type = {.owner = b->owner};
         type_print(&type, (*column)->type);
-        const char *row[COUNT_OF(fields)] = {(*column)->column.name, NEED(text_finish(&type)), "YES"};
+        const char *row[COUNT_OF(fields)] = {(*column)->column.name, NEED(text_finish(&type)),
+                                             "YES"};
         for (size_t i = 0; i < COUNT_OF(row); i++) TRY(add_text(b, &cells, row[i], err));
     }
     return scan_cells(b, "DESCRIBE", fields, COUNT_OF(fields), cells, out, err);

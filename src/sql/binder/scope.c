@@ -17,7 +17,7 @@ static bool column_matches(const scope_column *column, const char *qualifier, co
 static scope_column *find_matches(const scope *where, const char *qualifier, const char *name,
                                   scope_column **other) {
     scope_column *found = *other = NULL;
-    HASH_INDEX_EACH(i, &where->column_index, name_hash(name)) {
+    HASH_INDEX_EACH (i, &where->column_index, name_hash(name)) {
         scope_column *column = &where->columns.items[i];
         if (!column_matches(column, qualifier, name)) continue;
         if (found) {
@@ -90,7 +90,8 @@ volley_status scope_report_missing_table(const scope *innermost, const char *nam
         LIST_EACH (column, s->columns)
             if (column->table && column->table != considered)
                 name_consider(&nearest, considered = column->table);
-    (void)sql_error(err, position, VOLLEY_NOT_FOUND, "table \"%s\" is not in the FROM clause", name);
+    (void)sql_error(err, position, VOLLEY_NOT_FOUND, "table \"%s\" is not in the FROM clause",
+                    name);
     return name_suggest(&nearest, err);
 }
 

@@ -9,7 +9,7 @@ static bool is_input_column(const select_binding *select, const expr *tree) {
 
 const expr *select_find_key(const select_binding *select, const expr *tree) {
     if (tree->is_volatile) return NULL;
-    HASH_INDEX_EACH(i, &select->key_index, tree->hash) {
+    HASH_INDEX_EACH (i, &select->key_index, tree->hash) {
         if (expr_equal(select->keys.items[i], tree)) return select->key_columns.items[i];
     }
     return NULL;
@@ -20,7 +20,8 @@ volley_status select_add_key(binder *b, select_binding *select, const expr *key,
     TRY(bind_check_flat(key, err));
     *column = select_find_key(select, key);
     if (*column) return VOLLEY_OK;
-    *column = is_input_column(select, key) ? key : NEED(plan_new_column(b->context, name, key->type));
+    *column =
+        is_input_column(select, key) ? key : NEED(plan_new_column(b->context, name, key->type));
     LIST_PUSH(b->owner, &select->keys, key);
     LIST_PUSH(b->owner, &select->key_columns, *column);
     return hash_index_add(b->owner, &select->key_index, key->hash, err);
@@ -34,8 +35,9 @@ volley_status select_find_key_text(binder *b, const select_binding *select, cons
     text_builder builder = {.owner = &scratch};
     ast_print(&builder, node);
     const char *text = NEED(text_finish(&builder));
-    HASH_INDEX_EACH(i, &select->key_text_index, name_hash(text)) {
-        if (!strcmp(select->key_texts.items[i].text, text)) *out = select->key_texts.items[i].column;
+    HASH_INDEX_EACH (i, &select->key_text_index, name_hash(text)) {
+        if (!strcmp(select->key_texts.items[i].text, text))
+            *out = select->key_texts.items[i].column;
     }
     return VOLLEY_OK;
 }
@@ -117,7 +119,7 @@ static volley_status add_call(binder *b, select_binding *select, const aggregate
     uint64_t hash = hash_combine(name_hash(call->name), call->filter ? call->filter->hash : 0);
     LIST_EACH (arg, call->args) hash = hash_combine(hash, (*arg)->hash);
     select->call_use_count++;
-    HASH_INDEX_EACH(i, &select->call_index, hash) {
+    HASH_INDEX_EACH (i, &select->call_index, hash) {
         *out = select->call_columns.items[i];
         if (calls_equal(&select->calls.items[i], call)) return VOLLEY_OK;
     }

@@ -29,7 +29,7 @@ static volley_status match_edits(const scope *s, const ast_expr *star, const ast
     LIST_EACH (edit, *star->edits) {
         const ast_expr *name = edit->column;
         bool is_found = false;
-        HASH_INDEX_EACH(i, &s->column_index, name_hash(name->text)) {
+        HASH_INDEX_EACH (i, &s->column_index, name_hash(name->text)) {
             const scope_column *column = &s->columns.items[i];
             if (!star_covers(star, column) || !name_equal(column->name, name->text)) continue;
             if (name->qualifier && (!column->table || !name_equal(column->table, name->qualifier)))
@@ -111,7 +111,7 @@ volley_status select_list_items(binder *b, scope *s, const ast_query *query, vol
 
 select_item *select_find_alias(const scope *s, const char *name) {
     if (!s->clause.visible_aliases) return NULL;
-    HASH_INDEX_EACH(i, &s->select->item_index, name_hash(name)) {
+    HASH_INDEX_EACH (i, &s->select->item_index, name_hash(name)) {
         select_item *item = &s->select->items.items[i];
         if (i < s->clause.visible_aliases && item->is_alias && name_equal(item->name, name))
             return item;

@@ -5,7 +5,7 @@
 static select_item *find_named(const select_binding *select, const char *name) {
     select_item *found = NULL;
     bool is_ambiguous = false;
-    HASH_INDEX_EACH(i, &select->item_index, name_hash(name)) {
+    HASH_INDEX_EACH (i, &select->item_index, name_hash(name)) {
         select_item *item = &select->items.items[i];
         if (!name_equal(item->name, name)) continue;
         if (item->is_alias) return item;
@@ -57,7 +57,7 @@ static volley_status bind_hidden_item(binder *b, scope *s, const ast_expr *node,
     select_binding *select = s->select;
     select_item item = {.name = NEED(select_print(b, node)), .position = node->position};
     TRY(bind_expr(b, s, node, &item.value, err));
-    HASH_INDEX_EACH(i, by_value, item.value->hash) {
+    HASH_INDEX_EACH (i, by_value, item.value->hash) {
         *out = i;
         if (expr_equal(select->items.items[i].value, item.value)) return VOLLEY_OK;
     }
@@ -70,7 +70,8 @@ volley_status select_bind_order(binder *b, scope *s, const ast_query *query, ord
                                 volley_error *err) {
     select_binding *select = s->select;
     hash_index by_value = {0};
-    LIST_EACH (item, select->items) TRY(hash_index_add(b->owner, &by_value, item->value->hash, err));
+    LIST_EACH (item, select->items)
+        TRY(hash_index_add(b->owner, &by_value, item->value->hash, err));
     LIST_EACH (key, query->order) {
         order_term term = {.descending = key->descending, .nulls_first = key->nulls_first};
         if (!key->value) {
@@ -94,7 +95,8 @@ volley_status select_push_sort(binder *b, order_term_list terms, uint32_t result
     TRY(bind_push_node(b, PLAN_SORT, top, err));
     plan_node *sort = *top;
     sort->sort.limit = LIMIT_NONE;
-    for (uint32_t i = 0; i < result_count; i++) LIST_PUSH(b->owner, &sort->columns, columns.items[i]);
+    for (uint32_t i = 0; i < result_count; i++)
+        LIST_PUSH(b->owner, &sort->columns, columns.items[i]);
     bool *is_key = NEW_ARRAY(b->owner, bool, columns.count);
     LIST_EACH (term, terms) {
         if (is_key[term->item]) continue;

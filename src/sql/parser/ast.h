@@ -18,7 +18,7 @@ typedef struct ast_name {
 typedef LIST(ast_name) ast_name_list;
 
 typedef enum __attribute__((packed)) ast_kind {
-    AST_NULL, /* The literals come first, and then the column. */
+    AST_NULL,    /* The literals come first, and then the column. */
     AST_BOOLEAN, /* `text` is "true" or "false". */
     AST_NUMBER,  /* `text` has digits, and perhaps a minus sign, a point and an exponent. */
     AST_STRING,
@@ -63,7 +63,7 @@ struct ast_expr {
     union {
         struct {
             const char *qualifier; /* Of a column or a star. May be NULL. */
-            LIST(ast_star_edit) * edits;
+            LIST(ast_star_edit) *edits;
         };
         const ast_expr *filter; /* Of a call. May be NULL. */
         sql_type type;          /* Of a cast. */

@@ -116,7 +116,8 @@ static void scan_word(cursor *c, token *out) {
         c->at++;
     out->kind = TOKEN_WORD;
     if (c->at - out->start >= sizeof out->spelling) return;
-    for (size_t i = out->start; i < c->at; i++) out->spelling[i - out->start] = to_lower(c->text[i]);
+    for (size_t i = out->start; i < c->at; i++)
+        out->spelling[i - out->start] = to_lower(c->text[i]);
 }
 
 static void set_unterminated(cursor *c, token *out, const char *problem) {
@@ -133,9 +134,8 @@ static void scan_quoted(cursor *c, bool has_escapes, token *out) {
         if (byte == quote && peek(c, 0) != quote) return;
         if (byte == quote || (has_escapes && byte == '\\')) c->at++;
     }
-    set_unterminated(c, out,
-                     quote == '"' ? "quoted name has no closing quote"
-                                  : "string has no closing quote");
+    set_unterminated(
+        c, out, quote == '"' ? "quoted name has no closing quote" : "string has no closing quote");
 }
 
 /* The length of the $tag$ at the cursor, or 0. */
@@ -219,7 +219,8 @@ static size_t decode_escape(cursor *c, char *out) {
         char letter = c->text[c->at++];
         const char *named = strchr(letters, letter);
         if ((letter == 'u' || letter == 'U') && read_code(c, 16, letter == 'u' ? 4 : 8, &code)) {
-            if (code <= 0x10ffff) return (size_t)utf8proc_encode_char((int32_t)code, (uint8_t *)out);
+            if (code <= 0x10ffff)
+                return (size_t)utf8proc_encode_char((int32_t)code, (uint8_t *)out);
             code = 0xff; /* Never valid UTF-8. */
         } else if (letter != 'x' || !read_code(c, 16, 2, &code)) {
             code = (uint8_t)(named ? controls[named - letters] : letter);

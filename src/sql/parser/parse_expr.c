@@ -231,9 +231,8 @@ static volley_status refuse_infix(parser *p, volley_error *err) {
     PARSER_REFUSE(p, {"collate"}, {"glob"}, {"similar", "SIMILAR TO"}, {"~~~", "GLOB"},
                   {"~", "matching a regular expression"}, {"!~", "matching a regular expression"},
                   {"[", "a subscript"}, {"->", "the operator ->"}, {"->>", "the operator ->>"},
-                  {"&&", "the operator &&"}, {"!", "the operator !"},
-                  {":=", "a named argument"}, {"=>", "a named argument"},
-                  {".", "a field or method of a value"});
+                  {"&&", "the operator &&"}, {"!", "the operator !"}, {":=", "a named argument"},
+                  {"=>", "a named argument"}, {".", "a field or method of a value"});
     return VOLLEY_OK;
 }
 

@@ -66,7 +66,7 @@ static const struct join_spelling {
     join_kind kind;
     bool may_say_outer;
 } join_spellings[] = {
-    {"join", JOIN_INNER},       {"inner", JOIN_INNER},     {"left", JOIN_LEFT, true},
+    {"join", JOIN_INNER},        {"inner", JOIN_INNER},     {"left", JOIN_LEFT, true},
     {"right", JOIN_RIGHT, true}, {"full", JOIN_FULL, true}, {"semi", JOIN_SEMI},
     {"anti", JOIN_ANTI},
 };

@@ -163,7 +163,8 @@ static volley_status parse_set_operations(parser *p, ast_query **query, volley_e
     for (const ast_query *open = NULL; parser_at(p, "union") || parser_at(p, "except");
          open = *query) {
         ast_query *right;
-        TRY(parse_set_operator(p, parser_at(p, "union") ? AST_UNION : AST_EXCEPT, open, query, err));
+        TRY(parse_set_operator(p, parser_at(p, "union") ? AST_UNION : AST_EXCEPT, open, query,
+                               err));
         TRY(parse_operand(p, &right, err));
         TRY(parse_intersections(p, &right, err));
         LIST_PUSH(p->owner, &(*query)->operands, right);

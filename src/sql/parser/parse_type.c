@@ -38,7 +38,7 @@ static const type_spelling type_spellings[] = {
 /* clang-format on */
 
 static const char *const unsupported_types[] = {
-    "STRUCT",  "MAP",    "LIST",    "UNION",  "ENUM",    "JSON",         "BIT",        "BITSTRING",
+    "STRUCT",  "MAP",    "LIST",     "UNION",  "ENUM",    "JSON",         "BIT",        "BITSTRING",
     "VARIANT", "BIGNUM", "UHUGEINT", "TIMETZ", "TIME_NS", "TIMESTAMP_MS", "TIMESTAMP_S"};
 
 /* INTERVAL n UNIT calls `function`, with n as a `count`. */

@@ -8,17 +8,17 @@ enum { SHOWN_TOKEN_BYTES_MAX = 60 };
 
 /* Sorted. These are names only in quotes, after AS and after a dot. */
 static const char reserved_words[][12] = {
-    "all",      "and",       "anti",      "any",        "array",     "as",        "asc",
-    "asof",     "between",   "both",      "by",         "case",      "cast",      "collate",
-    "create",   "cross",     "default",   "desc",       "describe",  "distinct",  "else",
-    "end",      "except",    "false",     "fetch",      "for",       "from",      "full",
-    "glob",     "group",     "having",    "ilike",      "in",        "inner",     "intersect",
-    "into",     "is",        "isnull",    "join",       "lateral",   "leading",   "left",
-    "like",     "limit",     "natural",   "not",        "notnull",   "null",      "offset",
-    "on",       "or",        "order",     "outer",      "pivot",     "positional", "qualify",
-    "right",    "select",    "semi",      "show",       "similar",   "some",      "summarize",
-    "symmetric", "table",    "tablesample", "then",     "to",        "trailing",  "true",
-    "union",    "unpivot",   "using",     "when",       "where",     "window",    "with",
+    "all",       "and",     "anti",        "any",   "array",    "as",         "asc",
+    "asof",      "between", "both",        "by",    "case",     "cast",       "collate",
+    "create",    "cross",   "default",     "desc",  "describe", "distinct",   "else",
+    "end",       "except",  "false",       "fetch", "for",      "from",       "full",
+    "glob",      "group",   "having",      "ilike", "in",       "inner",      "intersect",
+    "into",      "is",      "isnull",      "join",  "lateral",  "leading",    "left",
+    "like",      "limit",   "natural",     "not",   "notnull",  "null",       "offset",
+    "on",        "or",      "order",       "outer", "pivot",    "positional", "qualify",
+    "right",     "select",  "semi",        "show",  "similar",  "some",       "summarize",
+    "symmetric", "table",   "tablesample", "then",  "to",       "trailing",   "true",
+    "union",     "unpivot", "using",       "when",  "where",    "window",     "with",
 };
 
 void parser_start(parser *p, arena *owner, const char *text, size_t length, size_t offset) {
@@ -90,9 +90,9 @@ static int compare_words(const void *a, const void *b) {
 }
 
 static bool is_reserved(const token *item) {
-    return item->kind == TOKEN_WORD && bsearch(item->spelling, reserved_words,
-                                               COUNT_OF(reserved_words), sizeof *reserved_words,
-                                               compare_words);
+    return item->kind == TOKEN_WORD &&
+           bsearch(item->spelling, reserved_words, COUNT_OF(reserved_words), sizeof *reserved_words,
+                   compare_words);
 }
 
 bool parser_list_continues(parser *p) {
@@ -124,7 +124,8 @@ static void suggest_keyword(const parser *p, volley_error *err) {
 
 void parser_report(const parser *p, const char *expected, volley_error *err) {
     const token *item = &p->current->token;
-    if (item->problem) return (void)sql_error(err, item->start + 1, VOLLEY_SYNTAX, "%s", item->problem);
+    if (item->problem)
+        return (void)sql_error(err, item->start + 1, VOLLEY_SYNTAX, "%s", item->problem);
     if (item->kind == TOKEN_END) {
         (void)sql_error(err, p->previous->token.end + 1, VOLLEY_SYNTAX,
                         "syntax error at the end of the statement");

@@ -48,7 +48,8 @@ bool parser_at_pair(parser *p, const char *first, const char *second);
 bool parser_accept(parser *p, const char *spelling);
 bool parser_accept_pair(parser *p, const char *first, const char *second);
 MUST_USE volley_status parser_expect(parser *p, const char *spelling, volley_error *err);
-/* After a list item: takes a comma, and returns whether an item follows. A last comma is allowed. */
+/* After a list item: takes a comma, and returns whether an item follows. A last comma is allowed.
+ */
 bool parser_list_continues(parser *p);
 
 /* Reports the current token. `expected` describes what would have been right, or is NULL. */
