@@ -53,6 +53,9 @@ if(cli_sources)
 endif()
 
 if(VOLLEY_TESTS)
+  add_executable(function_docs scripts/function_docs.c)
+  target_link_libraries(function_docs PRIVATE volley_static)
+
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
   file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*_test.c)
   foreach(source ${unit_tests})

@@ -208,10 +208,7 @@ const func_def like_functions[] = {
      .doc = "Matches a pattern in which `%` is any text and `_` is any character. There is no "
             "escape character unless ESCAPE names one.",
      .example = {"'volley' LIKE 'v_l%'", "true"}},
-    {.name = "like",
-     .aliases = {"like_escape"},
-     WITH_ESCAPE(MATCH_LIKE),
-     .example = {"'50%' LIKE '__!%' ESCAPE '!'", "true"}},
+    {.name = "like", .aliases = {"like_escape"}, WITH_ESCAPE(MATCH_LIKE)},
     {.name = "ilike",
      PLAIN(MATCH_ILIKE),
      .doc = "LIKE, without regard to case.",

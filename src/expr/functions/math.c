@@ -1,5 +1,4 @@
 /* Functions of doubles. Outside its domain each gives NaN or an infinity, as IEEE 754 has it. */
-#include "expr/bind.h"
 #include "expr/functions/moment.h"
 #include "vector/hash.h"
 #include <math.h>
@@ -44,10 +43,6 @@ static volley_status bind_pi(func_binding *call, volley_error *err) {
     return VOLLEY_OK;
 }
 
-static volley_status bind_mod(func_binding *call, volley_error *err) {
-    return expr_bind_call(call->owner, "%", call->args, call->count, &call->replacement, err);
-}
-
 static volley_status seed_random(UNUSED const expr *node, arena *owner, void **out,
                                  volley_error *err) {
     *out = NEW(owner, uint64_t);
@@ -79,12 +74,6 @@ ROW_KERNEL(random_fraction, double) {
     .kernel = function
 
 const func_def math_functions[] = {
-    {.name = "mod",
-     .params = {PARAM_ANY, PARAM_ANY},
-     .result = PARAM_ANY,
-     .bind = bind_mod,
-     .doc = "The remainder, as `%` gives it.",
-     .example = {"mod(-7, 3)", "-1"}},
     {.name = "pow",
      .aliases = {"power", "^", "**"},
      OF_DOUBLES(pow_kernel, TYPE_DOUBLE, TYPE_DOUBLE),

@@ -1,5 +1,4 @@
 /* Functions of a number's sign and digits, which keep integers and decimals exact. */
-#include "expr/bind.h"
 #include "expr/functions/row_kernel.h"
 #include <math.h>
 
@@ -121,8 +120,8 @@ ROW_FORMULA(f64_sign, int32_t, COMPARE(ARG(double, 0), 0))
 #define EXACT_FLAGS (ROW_PARTIAL | FUNC_CHECKS_NULLS | FUNC_TAKES_NARROW)
 #define ABSOLUTE(type)                                                                             \
     {                                                                                              \
-        .name = "abs", .aliases = {"@"}, .params = {type}, .result = (type), .flags = EXACT_FLAGS, \
-        .kernel = exact_absolute                                                                   \
+        .name = "abs", .aliases = {"@"}, .params = {type}, .result = PARAM_ANY,                    \
+        .flags = EXACT_FLAGS, .kernel = exact_absolute                                             \
     }
 #define SIGN(type)                                                                                 \
     {                                                                                              \
@@ -131,7 +130,7 @@ ROW_FORMULA(f64_sign, int32_t, COMPARE(ARG(double, 0), 0))
     }
 /* `digits` is the type of the second parameter, or 0 for none. */
 #define ROUNDING(function_name, alias, mode, type, digits, function, function_flags)               \
-    .name = (function_name), .aliases = {alias}, .params = {type, digits}, .result = (type),       \
+    .name = (function_name), .aliases = {alias}, .params = {type, digits}, .result = PARAM_ANY,    \
     .flags = (function_flags), .variant = (mode), .kernel = function
 #define ROUND_INTEGER(name, mode, type, digits)                                                    \
     { ROUNDING(name, NULL, mode, type, digits, exact_round, EXACT_FLAGS) }
@@ -163,15 +162,7 @@ const func_def rounding_functions[] = {
      .result = TYPE_FLOAT,
      .flags = ROW_TOTAL,
      .kernel = f32_absolute},
-    ABSOLUTE(TYPE_BIGINT),
-    ABSOLUTE(TYPE_TINYINT),
-    ABSOLUTE(TYPE_SMALLINT),
-    ABSOLUTE(TYPE_INTEGER),
-    ABSOLUTE(TYPE_HUGEINT),
-    ABSOLUTE(TYPE_UTINYINT),
-    ABSOLUTE(TYPE_USMALLINT),
-    ABSOLUTE(TYPE_UINTEGER),
-    ABSOLUTE(TYPE_UBIGINT),
+    ABSOLUTE(PARAM_INTEGER),
     ABSOLUTE(TYPE_DECIMAL),
     {.name = "sign",
      .params = {TYPE_DOUBLE},
@@ -192,8 +183,8 @@ const func_def rounding_functions[] = {
                     .doc = "Rounds toward zero, to a whole number or to so many decimals.",
                     .example = {"trunc(-2.7)", "-2"}),
     ROUND_FRACTIONS("trunc", NULL, ROUND_TO_ZERO, TYPE_INTEGER, ),
-    ROUND_INTEGERS("trunc", ROUND_TO_ZERO, 0),
-    ROUND_INTEGERS("trunc", ROUND_TO_ZERO, TYPE_INTEGER),
+    ROUND_INTEGER("trunc", ROUND_TO_ZERO, PARAM_INTEGER, 0),
+    ROUND_INTEGER("trunc", ROUND_TO_ZERO, PARAM_INTEGER, TYPE_INTEGER),
     ROUND_FRACTIONS("floor", NULL, ROUND_TO_FLOOR, 0, .doc = "Rounds down.",
                     .example = {"floor(-2.1)", "-3"}),
     ROUND_FRACTIONS("ceil", "ceiling", ROUND_TO_CEILING, 0, .doc = "Rounds up.",
