@@ -80,6 +80,20 @@ static void valid_blocks_decode(UNUSED void **state) {
     }
 }
 
+/* A rare element ends the first window at once, so the second has almost nothing before it. */
+static void near_copies_at_the_start_stay_in_bounds(UNUSED void **state) {
+    for (size_t first_length = 1; first_length <= 64; first_length++) {
+        block_size = decoded_size = 0;
+        put_literal(1, 0);
+        put_copy(first_length, 1, true);
+        for (int i = 0; i < 500; i++) {
+            put_literal(1, 0);
+            put_copy(7, 2, false);
+        }
+        assert_int_equal(snappy_compare(block, block_size, decoded_size), BOTH_ACCEPT);
+    }
+}
+
 static void a_wrong_size_is_refused(UNUSED void **state) {
     for (uint64_t seed = 0; seed < 500; seed++) {
         make_block(seed);
@@ -120,6 +134,7 @@ static int use_highest_level(UNUSED void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(valid_blocks_decode, use_highest_level),
+        cmocka_unit_test_setup(near_copies_at_the_start_stay_in_bounds, use_highest_level),
         cmocka_unit_test_setup(a_wrong_size_is_refused, use_highest_level),
         cmocka_unit_test_setup(an_offset_outside_the_output_is_refused, use_highest_level),
         cmocka_unit_test_setup(damage_gets_the_same_verdict, use_highest_level),
