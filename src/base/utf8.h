@@ -1,0 +1,6 @@
+/* utf8.h: checking text that comes from outside. */
+#pragma once
+#include "base/compiler.h"
+
+/* Refuses overlong forms, surrogates and code points past U+10FFFF. */
+bool utf8_is_valid(const char *text, size_t length);

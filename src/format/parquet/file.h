@@ -1,0 +1,78 @@
+/* file.h: what the footer of a Parquet file says. It lives in the arena that opened it, never
+ * changes, and may be shared by threads. It holds no descriptor. */
+#pragma once
+#include "format/parquet/format.h"
+#include "store/store.h"
+#include "vector/value.h"
+
+/* How the stored values of a column become those of its SQL type. */
+typedef enum parquet_conversion {
+    PARQUET_AS_STORED,
+    PARQUET_AS_BOUNDED,  /* A small integer or a decimal, which must lie in its type's range. */
+    PARQUET_AS_UNSIGNED, /* The bits of an INT32 or INT64, read without a sign. */
+    PARQUET_AS_TIME,
+    PARQUET_AS_TIMESTAMP, /* From another unit to microseconds. */
+    PARQUET_AS_INT96,
+    PARQUET_AS_BYTES, /* VARCHAR or BLOB. */
+    PARQUET_AS_BIG_ENDIAN_DECIMAL,
+    PARQUET_AS_LONG_DECIMAL, /* Of more digits than DECIMAL has, and so a DOUBLE. */
+    PARQUET_AS_UUID,
+    PARQUET_AS_FLOAT16,
+    PARQUET_AS_INTERVAL,
+} parquet_conversion;
+
+/* A top-level field. The members after `leaf_count` describe only one that is not nested. */
+typedef struct parquet_column {
+    const char *name;
+    sql_type type;
+    uint32_t leaf, leaf_count; /* Its chunks in each row group. */
+    parquet_physical_type physical;
+    uint32_t width; /* The bytes of a stored value: 1 for a boolean, and 0 for a BYTE_ARRAY. */
+    bool is_optional;
+    parquet_conversion conversion;
+    parquet_time_unit unit;
+    int32_t scale; /* Of a long decimal. */
+    parquet_column_order order;
+} parquet_column;
+
+typedef struct parquet_chunk {
+    uint64_t offset, size; /* Its pages, which lie within the file. */
+    uint64_t uncompressed_size;
+    uint64_t value_count;
+    uint32_t statistics_at; /* In the footer, where they are parsed on demand. 0 for none. */
+    uint8_t codec;          /* A parquet_codec, or one that is newer. */
+    uint8_t physical;
+    bool is_encrypted;
+    bool is_external; /* Its pages are in another file. */
+} parquet_chunk;
+
+typedef struct parquet_row_group {
+    uint64_t row_count;
+    const parquet_chunk *chunks;
+    size_t chunk_count;
+} parquet_row_group;
+
+typedef struct parquet_file {
+    const char *path;
+    store_identity identity;
+    const uint8_t *footer;
+    size_t footer_size;
+    parquet_column *columns;
+    uint32_t column_count;
+    parquet_row_group *row_groups;
+    uint32_t row_group_count;
+    uint64_t row_count;
+    bool misorders_decimals; /* Its writer compared big-endian decimals wrongly for statistics. */
+} parquet_file;
+
+#define PARQUET_ROWS_MAX ((uint64_t)INT64_MAX)
+
+/* Reads and checks the footer. Borrows `path`. */
+MUST_USE volley_status parquet_file_open(const char *path, arena *owner, parquet_file *out,
+                                         volley_error *err);
+
+/* The statistics of a chunk, less whatever a known writer gets wrong. Strings borrow from the file
+ * and from `owner`. */
+MUST_USE volley_status parquet_chunk_stats(const parquet_file *file, uint32_t row_group,
+                                           const parquet_column *column, arena *owner,
+                                           column_stats *out, volley_error *err);

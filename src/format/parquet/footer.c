@@ -1,0 +1,209 @@
+/* The numbers in the switches are the field ids of parquet.thrift. */
+#include "format/parquet/file.h"
+#include "format/parquet/schema.h"
+
+#include <inttypes.h>
+
+enum {
+    TRAILER_BYTES = sizeof(uint32_t) + PARQUET_MAGIC_BYTES,
+    CHUNK_BYTES_MIN = 3,
+    ROW_GROUP_BYTES_MIN = 5,
+};
+
+static bool starts_with(thrift_bytes text, const char *prefix) {
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
+static void read_chunk_metadata(thrift_reader *in, const parquet_file *file, parquet_chunk *chunk) {
+    enum { REQUIRED = 1 << 1 | 1 << 4 | 1 << 5 | 1 << 7 | 1 << 9 };
+    uint64_t seen = 0, dictionary_offset = 0;
+    THRIFT_EACH_FIELD(in, member) {
+        seen |= UINT64_C(1) << MIN(member.id, 63);
+        switch (member.id) {
+        case 1: chunk->physical = (uint8_t)thrift_integer(in, member.type); break;
+        case 4: {
+            uint64_t codec = (uint64_t)thrift_integer(in, member.type);
+            chunk->codec = (uint8_t)MIN(codec, UINT8_MAX);
+            break;
+        }
+        case 5: chunk->value_count = (uint64_t)thrift_integer(in, member.type); break;
+        case 6: chunk->uncompressed_size = (uint64_t)thrift_integer(in, member.type); break;
+        case 7: chunk->size = (uint64_t)thrift_integer(in, member.type); break;
+        case 9: chunk->offset = (uint64_t)thrift_integer(in, member.type); break;
+        case 11: dictionary_offset = (uint64_t)thrift_integer(in, member.type); break;
+        case 12:
+            thrift_expect_struct(in, member.type);
+            chunk->statistics_at = (uint32_t)(in->at - file->footer);
+            thrift_skip(in, member.type);
+            break;
+        default: thrift_skip(in, member.type);
+        }
+    }
+    thrift_require(in, (seen & REQUIRED) == REQUIRED);
+    /* Some writers put 0 for "no dictionary". */
+    if (dictionary_offset && dictionary_offset < chunk->offset) chunk->offset = dictionary_offset;
+}
+
+static void read_chunk(thrift_reader *in, const parquet_file *file, parquet_chunk *chunk) {
+    *chunk = (parquet_chunk){0};
+    THRIFT_EACH_FIELD(in, member) {
+        if (member.id == 1) {
+            chunk->is_external = thrift_binary(in, member.type).size > 0;
+        } else if (member.id == 3) {
+            thrift_expect_struct(in, member.type);
+            read_chunk_metadata(in, file, chunk);
+        } else {
+            chunk->is_encrypted |= member.id == 8 && member.type == THRIFT_STRUCT;
+            thrift_skip(in, member.type);
+        }
+    }
+}
+
+static volley_status read_row_group(thrift_reader *in, const parquet_file *file, arena *owner,
+                                    parquet_row_group *group, volley_error *err) {
+    *group = (parquet_row_group){.row_count = UINT64_MAX};
+    THRIFT_EACH_FIELD(in, member) {
+        if (member.id == 1) {
+            group->chunk_count = thrift_struct_list(in, member.type, CHUNK_BYTES_MIN);
+            parquet_chunk *chunks = ALLOC(owner, parquet_chunk, group->chunk_count);
+            for (size_t i = 0; i < group->chunk_count; i++) read_chunk(in, file, &chunks[i]);
+            group->chunks = chunks;
+        } else if (member.id == 3) {
+            group->row_count = (uint64_t)thrift_integer(in, member.type);
+        } else {
+            thrift_skip(in, member.type);
+        }
+    }
+    return VOLLEY_OK;
+}
+
+/* There is one order per leaf. */
+static void read_column_orders(thrift_reader *in, thrift_type type, parquet_file *file) {
+    size_t count = thrift_struct_list(in, type, 1);
+    uint32_t at = 0;
+    for (size_t leaf = 0; leaf < count; leaf++) {
+        uint32_t order = thrift_union_tag(in, THRIFT_STRUCT);
+        for (; at < file->column_count && file->columns[at].leaf <= leaf; at++)
+            file->columns[at].order = order;
+    }
+}
+
+static volley_status read_metadata(parquet_file *file, arena *owner, volley_error *err) {
+    thrift_reader *in = &(thrift_reader){file->footer, file->footer + file->footer_size};
+    THRIFT_EACH_FIELD(in, member) {
+        switch (member.id) {
+        case 2: TRY(parquet_schema_read(in, member.type, owner, file, err)); break;
+        case 4:
+            file->row_group_count =
+                (uint32_t)thrift_struct_list(in, member.type, ROW_GROUP_BYTES_MIN);
+            file->row_groups = ALLOC(owner, parquet_row_group, file->row_group_count);
+            for (uint32_t i = 0; i < file->row_group_count; i++)
+                TRY(read_row_group(in, file, owner, &file->row_groups[i], err));
+            break;
+        case 6: /* The release of Arrow that mended this also renamed the writer. */
+            file->misorders_decimals =
+                starts_with(thrift_binary(in, member.type), "parquet-cpp version");
+            break;
+        case 7: read_column_orders(in, member.type, file); break;
+        default: thrift_skip(in, member.type);
+        }
+    }
+    if (in->failed || !file->columns || !file->row_groups)
+        return error_set(err, VOLLEY_CORRUPT, "its footer cannot be parsed");
+    return VOLLEY_OK;
+}
+
+static volley_status check_chunk(const parquet_file *file, uint32_t index,
+                                 const parquet_column *column, volley_error *err) {
+    const parquet_row_group *group = &file->row_groups[index];
+    const parquet_chunk *chunk = &group->chunks[column->leaf];
+    uint64_t data_end = file->identity.size - TRAILER_BYTES - file->footer_size;
+    if (chunk->is_encrypted || chunk->is_external) return VOLLEY_OK; /* Refused when read. */
+    if (chunk->physical != column->physical || chunk->value_count != group->row_count)
+        return error_set(err, VOLLEY_CORRUPT,
+                         "column \"%s\" does not have the type or the row count of row group %u",
+                         column->name, index);
+    if (chunk->offset >= PARQUET_MAGIC_BYTES && chunk->offset <= data_end &&
+        chunk->size <= data_end - chunk->offset)
+        return VOLLEY_OK;
+    error_format(err, VOLLEY_CORRUPT, "column \"%s\" lies outside the file", column->name);
+    return error_detail(err,
+                        "In row group %u it has %" PRIu64 " bytes from byte %" PRIu64
+                        ", but the data ends at byte %" PRIu64 ".",
+                        index, chunk->size, chunk->offset, data_end);
+}
+
+/* Also counts the rows, since some writers get the footer's own total wrong. */
+static volley_status check_row_groups(parquet_file *file, volley_error *err) {
+    size_t leaf_count = 0;
+    for (uint32_t i = 0; i < file->column_count; i++) leaf_count += file->columns[i].leaf_count;
+    for (uint32_t index = 0; index < file->row_group_count; index++) {
+        const parquet_row_group *group = &file->row_groups[index];
+        if (group->row_count > PARQUET_ROWS_MAX - file->row_count)
+            return error_set(err, VOLLEY_CORRUPT, "row group %u has an impossible row count",
+                             index);
+        if (group->chunk_count != leaf_count)
+            return error_set(err, VOLLEY_CORRUPT,
+                             "row group %u has %zu columns, but the schema has %zu", index,
+                             group->chunk_count, leaf_count);
+        file->row_count += group->row_count;
+        for (uint32_t i = 0; i < file->column_count; i++) {
+            const parquet_column *column = &file->columns[i];
+            if (type_is_nested(column->type)) continue;
+            if (group->row_count || group->chunks[column->leaf].value_count)
+                TRY(check_chunk(file, index, column, err));
+        }
+    }
+    return VOLLEY_OK;
+}
+
+/* Says why a file does not end as a Parquet file does. */
+static volley_status explain_bad_ending(const store_file *source, volley_error *err) {
+    char head[PARQUET_MAGIC_BYTES] = {0};
+    uint64_t size = source->identity.size;
+    TRY(store_read(source, 0, MIN(size, sizeof head), head, err));
+    if (memcmp(head, PARQUET_MAGIC, sizeof head) == 0) {
+        error_format(err, VOLLEY_CORRUPT, "Parquet file \"%s\" is truncated", source->path);
+        return error_detail(err, "Its %" PRIu64 " bytes do not end with a footer.", size);
+    }
+    error_format(err, VOLLEY_CORRUPT, "\"%s\" is not a Parquet file%s", source->path,
+                 size ? "" : ": it is empty");
+    return size ? error_detail(err, "It neither begins nor ends with \"PAR1\".") : VOLLEY_CORRUPT;
+}
+
+static volley_status load_footer(const store_file *source, arena *owner, parquet_file *file,
+                                 volley_error *err) {
+    uint64_t size = source->identity.size;
+    if (size < PARQUET_MAGIC_BYTES + TRAILER_BYTES) return explain_bad_ending(source, err);
+    uint8_t trailer[TRAILER_BYTES];
+    TRY(store_read(source, size - TRAILER_BYTES, TRAILER_BYTES, trailer, err));
+    const uint8_t *magic = trailer + sizeof(uint32_t);
+    if (memcmp(magic, PARQUET_MAGIC_ENCRYPTED, PARQUET_MAGIC_BYTES) == 0)
+        return error_set(err, VOLLEY_UNSUPPORTED,
+                         "Parquet file \"%s\" is encrypted, which is not supported", file->path);
+    if (memcmp(magic, PARQUET_MAGIC, PARQUET_MAGIC_BYTES) != 0)
+        return explain_bad_ending(source, err);
+    file->footer_size = LOAD(uint32_t, trailer);
+    if (file->footer_size > size - TRAILER_BYTES - PARQUET_MAGIC_BYTES)
+        return error_set(err, VOLLEY_CORRUPT,
+                         "Parquet file \"%s\" is damaged: its footer claims %zu of its %" PRIu64
+                         " bytes",
+                         file->path, file->footer_size, size);
+    uint8_t *footer = ALLOC(owner, uint8_t, file->footer_size);
+    file->footer = footer;
+    return store_read(source, size - TRAILER_BYTES - file->footer_size, file->footer_size, footer,
+                      err);
+}
+
+volley_status parquet_file_open(const char *path, arena *owner, parquet_file *out,
+                                volley_error *err) {
+    SCOPED(store_file) source = {0};
+    TRY(store_open(path, NULL, &source, err));
+    *out = (parquet_file){.path = path, .identity = source.identity};
+    TRY(load_footer(&source, owner, out, err));
+    volley_status status = read_metadata(out, owner, err);
+    if (status == VOLLEY_OK) status = check_row_groups(out, err);
+    if (status == VOLLEY_OK) return VOLLEY_OK;
+    return error_prefix(err, "Parquet file \"%s\" %s: ", path,
+                        status == VOLLEY_CORRUPT ? "is damaged" : "cannot be read");
+}

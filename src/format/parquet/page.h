@@ -1,0 +1,54 @@
+/* page.h: the pages of one column chunk. Headers are read in order, and a body only on request. One
+ * thread uses a stream, and the streams that share its source. The message of an error gives the
+ * cause, and the caller adds the column. */
+#pragma once
+#include "format/codec/codec.h"
+#include "format/parquet/file.h"
+
+/* What the columns of one reader share. It holds one descriptor at most. */
+typedef struct parquet_source {
+    const parquet_file *opened;
+    store_file input;
+    decompressor *decompressor;
+    buffer staging; /* For compressed bytes. One for all columns stays in the processor's cache. */
+} parquet_source;
+
+/* Freed with `owner`. NULL without memory. */
+MUST_USE parquet_source *parquet_source_create(arena *owner);
+/* Gives up the descriptor and the staging buffer until the next read. */
+void parquet_source_release(parquet_source *source);
+
+typedef struct parquet_page {
+    parquet_page_type type;
+    uint64_t offset; /* Of the body. */
+    uint32_t stored_size, size;
+    uint32_t value_count; /* With NULLs. */
+    parquet_encoding encoding, level_encoding;
+    /* Version 2 keeps its levels out of the compressed part. */
+    uint32_t repetition_bytes, definition_bytes;
+    bool is_compressed, has_checksum;
+    uint32_t checksum;
+} parquet_page;
+
+/* Start it as {.source = source, .ahead = {.budget = budget}}, and clean up `ahead`. */
+typedef struct parquet_pages {
+    parquet_source *source;
+    const parquet_file *file;
+    const parquet_chunk *chunk;
+    uint64_t next_offset;
+    bool are_small; /* Likely, the pages to come are too small to deserve a system call each. */
+    buffer ahead;   /* The bytes of the file from `ahead_offset`. */
+    uint64_t ahead_offset;
+    size_t ahead_size;
+} parquet_pages;
+
+/* Reads nothing. */
+void parquet_pages_start(parquet_pages *pages, const parquet_file *file,
+                         const parquet_chunk *chunk);
+/* Reads the next header. It is an error if there is none. */
+MUST_USE volley_status parquet_pages_next(parquet_pages *pages, parquet_page *out,
+                                          volley_error *err);
+/* Puts the page's `size` bytes into `target`, such that the byte at `aligned_at` is aligned. */
+MUST_USE volley_status parquet_pages_load(parquet_pages *pages, const parquet_page *page,
+                                          size_t aligned_at, buffer *target, const uint8_t **out,
+                                          volley_error *err);

@@ -1,0 +1,319 @@
+#include "format/parquet/schema.h"
+
+#include "base/utf8.h"
+
+enum { NESTING_MAX = 100, ELEMENT_BYTES_MIN = 3, ABSENT = -1 };
+
+/* A logical type with its parameters. A converted type is translated to one. */
+typedef struct annotation {
+    parquet_logical_type kind;
+    int32_t scale, precision;
+    int32_t bits;
+    bool is_signed, is_utc;
+    parquet_time_unit unit;
+} annotation;
+
+typedef struct schema_element {
+    const char *name;
+    int32_t physical, length, repetition, child_count;
+    annotation meaning;
+} schema_element;
+
+/* The elements are a tree in depth-first order. */
+typedef struct schema_walk {
+    const schema_element *next, *end;
+    uint32_t leaf_count;
+    arena *owner;
+} schema_walk;
+
+static void read_parameters(thrift_reader *in, annotation *meaning) {
+    bool is_decimal = meaning->kind == PARQUET_LOGICAL_DECIMAL;
+    bool is_integer = meaning->kind == PARQUET_LOGICAL_INTEGER;
+    bool is_time =
+        meaning->kind == PARQUET_LOGICAL_TIME || meaning->kind == PARQUET_LOGICAL_TIMESTAMP;
+    THRIFT_EACH_FIELD(in, member) {
+        if (is_decimal && member.id == 1) {
+            meaning->scale = thrift_i32(in, member.type);
+        } else if (is_decimal && member.id == 2) {
+            meaning->precision = thrift_i32(in, member.type);
+        } else if (is_integer && member.id == 1) {
+            meaning->bits = thrift_i32(in, member.type);
+        } else if (is_integer && member.id == 2) {
+            meaning->is_signed = thrift_boolean(in, member.type);
+        } else if (is_time && member.id == 1) {
+            meaning->is_utc = thrift_boolean(in, member.type);
+        } else if (is_time && member.id == 2) {
+            meaning->unit = thrift_union_tag(in, member.type);
+        } else {
+            thrift_skip(in, member.type);
+        }
+    }
+}
+
+/* A type that is newer than this reader reads as its converted or its physical type. */
+static annotation read_logical_type(thrift_reader *in, thrift_type type) {
+    annotation meaning = {0};
+    thrift_expect_struct(in, type);
+    THRIFT_EACH_FIELD(in, member) {
+        thrift_expect_struct(in, member.type);
+        meaning.kind = member.id <= PARQUET_LOGICAL_FLOAT16 ? member.id : PARQUET_LOGICAL_NONE;
+        read_parameters(in, &meaning);
+    }
+    return meaning;
+}
+
+static annotation translate_converted_type(int32_t converted, int32_t precision, int32_t scale) {
+    static const annotation meanings[] = {
+        [PARQUET_CONVERTED_UTF8] = {PARQUET_LOGICAL_STRING},
+        [PARQUET_CONVERTED_MAP] = {PARQUET_LOGICAL_MAP},
+        [PARQUET_CONVERTED_MAP_KEY_VALUE] = {PARQUET_LOGICAL_MAP},
+        [PARQUET_CONVERTED_LIST] = {PARQUET_LOGICAL_LIST},
+        [PARQUET_CONVERTED_ENUM] = {PARQUET_LOGICAL_ENUM},
+        [PARQUET_CONVERTED_DECIMAL] = {PARQUET_LOGICAL_DECIMAL},
+        [PARQUET_CONVERTED_DATE] = {PARQUET_LOGICAL_DATE},
+        [PARQUET_CONVERTED_TIME_MILLIS] = {PARQUET_LOGICAL_TIME, .unit = PARQUET_MILLIS},
+        [PARQUET_CONVERTED_TIME_MICROS] = {PARQUET_LOGICAL_TIME, .unit = PARQUET_MICROS},
+        [PARQUET_CONVERTED_TIMESTAMP_MILLIS] = {PARQUET_LOGICAL_TIMESTAMP, .unit = PARQUET_MILLIS},
+        [PARQUET_CONVERTED_TIMESTAMP_MICROS] = {PARQUET_LOGICAL_TIMESTAMP, .unit = PARQUET_MICROS},
+        [PARQUET_CONVERTED_UINT_8] = {PARQUET_LOGICAL_INTEGER, .bits = 8},
+        [PARQUET_CONVERTED_UINT_16] = {PARQUET_LOGICAL_INTEGER, .bits = 16},
+        [PARQUET_CONVERTED_UINT_32] = {PARQUET_LOGICAL_INTEGER, .bits = 32},
+        [PARQUET_CONVERTED_UINT_64] = {PARQUET_LOGICAL_INTEGER, .bits = 64},
+        [PARQUET_CONVERTED_INT_8] = {PARQUET_LOGICAL_INTEGER, .bits = 8, .is_signed = true},
+        [PARQUET_CONVERTED_INT_16] = {PARQUET_LOGICAL_INTEGER, .bits = 16, .is_signed = true},
+        [PARQUET_CONVERTED_INT_32] = {PARQUET_LOGICAL_INTEGER, .bits = 32, .is_signed = true},
+        [PARQUET_CONVERTED_INT_64] = {PARQUET_LOGICAL_INTEGER, .bits = 64, .is_signed = true},
+        [PARQUET_CONVERTED_JSON] = {PARQUET_LOGICAL_JSON},
+        [PARQUET_CONVERTED_BSON] = {PARQUET_LOGICAL_BSON},
+        [PARQUET_CONVERTED_INTERVAL] = {PARQUET_LOGICAL_INTERVAL},
+    };
+    if ((uint32_t)converted >= COUNT_OF(meanings)) return (annotation){0};
+    annotation meaning = meanings[converted];
+    meaning.precision = precision;
+    meaning.scale = scale;
+    return meaning;
+}
+
+static volley_status read_element(thrift_reader *in, arena *owner, schema_element *out,
+                                  volley_error *err) {
+    *out = (schema_element){.physical = ABSENT};
+    thrift_bytes name = {0};
+    int32_t converted = ABSENT, precision = 0, scale = 0;
+    THRIFT_EACH_FIELD(in, member) {
+        switch (member.id) {
+        case 1: out->physical = thrift_i32(in, member.type); break;
+        case 2: out->length = thrift_i32(in, member.type); break;
+        case 3: out->repetition = thrift_i32(in, member.type); break;
+        case 4: name = thrift_binary(in, member.type); break;
+        case 5: out->child_count = thrift_i32(in, member.type); break;
+        case 6: converted = thrift_i32(in, member.type); break;
+        case 7: scale = thrift_i32(in, member.type); break;
+        case 8: precision = thrift_i32(in, member.type); break;
+        case 10: out->meaning = read_logical_type(in, member.type); break;
+        default: thrift_skip(in, member.type);
+        }
+    }
+    thrift_require(in, name.data && out->child_count >= 0 &&
+                           (uint32_t)out->repetition <= PARQUET_REPEATED);
+    if (in->failed) return error_set(err, VOLLEY_CORRUPT, "its schema cannot be parsed");
+    if (!utf8_is_valid((const char *)name.data, name.size))
+        return error_set(err, VOLLEY_CORRUPT, "the name of a column is not valid UTF-8");
+    /* Some writers pair the null type with INTERVAL, which has no logical type. */
+    if (!out->meaning.kind || converted == PARQUET_CONVERTED_INTERVAL)
+        out->meaning = translate_converted_type(converted, precision, scale);
+    out->name = NEED(arena_copy_text(owner, (const char *)name.data, name.size));
+    return VOLLEY_OK;
+}
+
+/* These return whether the annotation fits the physical type. */
+
+static bool read_as(parquet_column *column, type_id id, parquet_conversion conversion) {
+    column->type = type_of(id);
+    column->conversion = conversion;
+    return true;
+}
+
+static bool annotate_integer(parquet_column *column, const annotation *meaning) {
+    bool is_signed = meaning->is_signed;
+    if (column->physical != (meaning->bits == 64 ? PARQUET_INT64 : PARQUET_INT32)) return false;
+    switch (meaning->bits) {
+    case 8: return read_as(column, is_signed ? TYPE_TINYINT : TYPE_UTINYINT, PARQUET_AS_BOUNDED);
+    case 16: return read_as(column, is_signed ? TYPE_SMALLINT : TYPE_USMALLINT, PARQUET_AS_BOUNDED);
+    case 32: return is_signed || read_as(column, TYPE_UINTEGER, PARQUET_AS_UNSIGNED);
+    case 64: return is_signed || read_as(column, TYPE_UBIGINT, PARQUET_AS_UNSIGNED);
+    default: return false;
+    }
+}
+
+static bool annotate_decimal(parquet_column *column, const annotation *meaning) {
+    bool is_bytes = column->conversion == PARQUET_AS_BYTES;
+    if (meaning->precision < 1 || meaning->scale < 0 || meaning->scale > meaning->precision)
+        return false;
+    if (meaning->precision > DECIMAL_DIGITS_MAX) {
+        column->scale = meaning->scale;
+        return is_bytes && read_as(column, TYPE_DOUBLE, PARQUET_AS_LONG_DECIMAL);
+    }
+    column->type = type_decimal(meaning->precision, meaning->scale);
+    column->conversion = is_bytes ? PARQUET_AS_BIG_ENDIAN_DECIMAL : PARQUET_AS_BOUNDED;
+    return is_bytes || column->physical == PARQUET_INT32 || column->physical == PARQUET_INT64;
+}
+
+static bool annotate_time(parquet_column *column, const annotation *meaning) {
+    parquet_time_unit unit = column->unit = meaning->unit;
+    if (unit < PARQUET_MILLIS || unit > PARQUET_NANOS) return false;
+    if (meaning->kind == PARQUET_LOGICAL_TIME)
+        return column->physical == (unit == PARQUET_MILLIS ? PARQUET_INT32 : PARQUET_INT64) &&
+               read_as(column, TYPE_TIME, PARQUET_AS_TIME);
+    if (column->physical != PARQUET_INT64) return column->physical == PARQUET_INT96;
+    if (unit == PARQUET_NANOS && !meaning->is_utc)
+        return read_as(column, TYPE_TIMESTAMP_NS, PARQUET_AS_STORED);
+    return read_as(column, meaning->is_utc ? TYPE_TIMESTAMPTZ : TYPE_TIMESTAMP,
+                   unit == PARQUET_MICROS ? PARQUET_AS_STORED : PARQUET_AS_TIMESTAMP);
+}
+
+static bool annotate(parquet_column *column, const annotation *meaning) {
+    bool is_bytes = column->conversion == PARQUET_AS_BYTES;
+    uint32_t length = is_bytes ? column->width : 0;
+    switch (meaning->kind) {
+    case PARQUET_LOGICAL_NONE: return true;
+    case PARQUET_LOGICAL_NULL: return read_as(column, TYPE_NULL, PARQUET_AS_STORED);
+    case PARQUET_LOGICAL_BSON: return is_bytes;
+    case PARQUET_LOGICAL_STRING:
+    case PARQUET_LOGICAL_ENUM:
+    case PARQUET_LOGICAL_JSON: return is_bytes && read_as(column, TYPE_VARCHAR, PARQUET_AS_BYTES);
+    case PARQUET_LOGICAL_INTEGER: return annotate_integer(column, meaning);
+    case PARQUET_LOGICAL_DECIMAL: return annotate_decimal(column, meaning);
+    case PARQUET_LOGICAL_DATE:
+        return column->physical == PARQUET_INT32 && read_as(column, TYPE_DATE, PARQUET_AS_STORED);
+    case PARQUET_LOGICAL_TIME:
+    case PARQUET_LOGICAL_TIMESTAMP: return annotate_time(column, meaning);
+    case PARQUET_LOGICAL_INTERVAL:
+        return length == 12 && read_as(column, TYPE_INTERVAL, PARQUET_AS_INTERVAL);
+    case PARQUET_LOGICAL_UUID: return length == 16 && read_as(column, TYPE_UUID, PARQUET_AS_UUID);
+    case PARQUET_LOGICAL_FLOAT16:
+        return length == 2 && read_as(column, TYPE_FLOAT, PARQUET_AS_FLOAT16);
+    default: return false;
+    }
+}
+
+static volley_status describe_leaf(const schema_element *leaf, parquet_column *out,
+                                   volley_error *err) {
+    static const struct {
+        type_id type;
+        uint8_t width;
+        parquet_conversion conversion;
+    } physicals[] = {
+        [PARQUET_BOOLEAN] = {TYPE_BOOLEAN, 1},
+        [PARQUET_INT32] = {TYPE_INTEGER, 4},
+        [PARQUET_INT64] = {TYPE_BIGINT, 8},
+        [PARQUET_INT96] = {TYPE_TIMESTAMP, 12, PARQUET_AS_INT96},
+        [PARQUET_FLOAT] = {TYPE_FLOAT, 4},
+        [PARQUET_DOUBLE] = {TYPE_DOUBLE, 8},
+        [PARQUET_BYTE_ARRAY] = {TYPE_BLOB, 0, PARQUET_AS_BYTES},
+        [PARQUET_FIXED_LEN_BYTE_ARRAY] = {TYPE_BLOB, 0, PARQUET_AS_BYTES},
+    };
+    bool has_length = leaf->physical == PARQUET_FIXED_LEN_BYTE_ARRAY;
+    if ((uint32_t)leaf->physical >= COUNT_OF(physicals) || (has_length && leaf->length < 1))
+        return error_set(err, VOLLEY_CORRUPT, "column \"%s\" has no valid physical type",
+                         leaf->name);
+    out->physical = (parquet_physical_type)leaf->physical;
+    out->width = has_length ? (uint32_t)leaf->length : physicals[out->physical].width;
+    out->is_optional = leaf->repetition == PARQUET_OPTIONAL;
+    read_as(out, physicals[out->physical].type, physicals[out->physical].conversion);
+    if (annotate(out, &leaf->meaning)) return VOLLEY_OK;
+    return error_set(err, VOLLEY_CORRUPT,
+                     "the logical type of column \"%s\" does not fit its physical type",
+                     leaf->name);
+}
+
+static volley_status list_of(arena *owner, sql_type item, sql_type *out, volley_error *err) {
+    field *member = NEW(owner, field);
+    *member = (field){"element", item};
+    *out = (sql_type){.id = TYPE_LIST, .member_count = 1, .members = member};
+    return VOLLEY_OK;
+}
+
+/* A LIST or MAP group wraps one repeated child, which `type` holds as a list. The rules for the
+ * lists of old writers are those under "Backward-compatibility rules" in LogicalTypes.md. */
+static sql_type unwrap_collection(const schema_element *group, sql_type type) {
+    if (type.member_count != 1 || group[1].repetition != PARQUET_REPEATED) return type;
+    sql_type list = type.members[0].type, item = list.members[0].type;
+    bool is_list = group->meaning.kind == PARQUET_LOGICAL_LIST;
+    if (!is_list && group->meaning.kind != PARQUET_LOGICAL_MAP) return type;
+    if (item.id != TYPE_STRUCT) return list;
+    if (!is_list && item.member_count == 2) {
+        item.id = TYPE_MAP;
+        return item;
+    }
+    const char *name = group[1].name;
+    size_t length = strlen(group->name);
+    bool is_tuple = strncmp(name, group->name, length) == 0 && strcmp(name + length, "_tuple") == 0;
+    if (item.member_count != 1 || is_tuple || strcmp(name, "array") == 0) return list;
+    item.id = TYPE_LIST;
+    return item;
+}
+
+static volley_status describe(schema_walk *walk, unsigned depth, parquet_column *out,
+                              volley_error *err);
+
+static volley_status check_children(const schema_walk *walk, const schema_element *group,
+                                    volley_error *err) {
+    if (group->child_count <= walk->end - walk->next) return VOLLEY_OK;
+    return error_set(err, VOLLEY_CORRUPT, "its schema lacks fields of \"%s\"", group->name);
+}
+
+static volley_status describe_group(schema_walk *walk, const schema_element *group, unsigned depth,
+                                    sql_type *out, volley_error *err) {
+    if (depth >= NESTING_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "its schema nests more than %d deep",
+                         NESTING_MAX);
+    TRY(check_children(walk, group, err));
+    field *members = ALLOC(walk->owner, field, (size_t)group->child_count);
+    for (int32_t i = 0; i < group->child_count; i++) {
+        parquet_column child;
+        TRY(describe(walk, depth + 1, &child, err));
+        members[i] = (field){child.name, child.type};
+    }
+    sql_type type = {
+        .id = TYPE_STRUCT, .member_count = (uint32_t)group->child_count, .members = members};
+    *out = unwrap_collection(group, type);
+    return VOLLEY_OK;
+}
+
+/* Consumes the next element and everything below it. */
+static volley_status describe(schema_walk *walk, unsigned depth, parquet_column *out,
+                              volley_error *err) {
+    if (walk->next == walk->end) return error_set(err, VOLLEY_CORRUPT, "its schema ends early");
+    const schema_element *element = walk->next++;
+    *out = (parquet_column){.name = element->name, .leaf = walk->leaf_count};
+    if (element->child_count || element->physical == ABSENT) {
+        TRY(describe_group(walk, element, depth, &out->type, err));
+    } else {
+        TRY(describe_leaf(element, out, err));
+        walk->leaf_count++;
+    }
+    out->leaf_count = walk->leaf_count - out->leaf;
+    if (element->repetition != PARQUET_REPEATED) return VOLLEY_OK;
+    return list_of(walk->owner, out->type, &out->type, err);
+}
+
+volley_status parquet_schema_read(thrift_reader *in, thrift_type type, arena *owner,
+                                  parquet_file *file, volley_error *err) {
+    SCOPED(arena) scratch = arena_init(owner->budget);
+    size_t count = thrift_struct_list(in, type, ELEMENT_BYTES_MIN);
+    if (!count) return error_set(err, VOLLEY_CORRUPT, "its schema cannot be parsed");
+    schema_element *root = ALLOC(&scratch, schema_element, count);
+    for (size_t i = 0; i < count; i++) TRY(read_element(in, owner, &root[i], err));
+
+    schema_walk walk = {.next = root + 1, .end = root + count, .owner = owner};
+    TRY(check_children(&walk, root, err));
+    file->column_count = (uint32_t)root->child_count;
+    file->columns = ALLOC(owner, parquet_column, file->column_count);
+    for (uint32_t i = 0; i < file->column_count; i++) {
+        parquet_column *column = &file->columns[i];
+        TRY(describe(&walk, 0, column, err));
+        if (!*column->name) column->name = NEED(arena_printf(owner, "C%u", i));
+    }
+    if (walk.next == walk.end) return VOLLEY_OK;
+    return error_set(err, VOLLEY_CORRUPT, "its schema has fields that belong to nothing");
+}

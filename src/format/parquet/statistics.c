@@ -1,0 +1,95 @@
+#include "format/parquet/convert.h"
+#include "format/parquet/thrift.h"
+
+typedef struct stated_bounds {
+    thrift_bytes min, max;
+} stated_bounds;
+
+typedef struct stated_stats {
+    stated_bounds legacy;  /* Compared as signed, whatever the type. */
+    stated_bounds ordered; /* Compared in the column's order. */
+    int64_t null_count;    /* Negative when unknown. */
+} stated_stats;
+
+static stated_stats read_statistics(const parquet_file *file, const parquet_chunk *chunk) {
+    stated_stats stated = {.null_count = -1}, unknown = stated;
+    if (!chunk->statistics_at || chunk->is_encrypted) return unknown;
+    thrift_reader *in =
+        &(thrift_reader){file->footer + chunk->statistics_at, file->footer + file->footer_size};
+    THRIFT_EACH_FIELD(in, member) {
+        switch (member.id) {
+        case 1: stated.legacy.max = thrift_binary(in, member.type); break;
+        case 2: stated.legacy.min = thrift_binary(in, member.type); break;
+        case 3: stated.null_count = thrift_integer(in, member.type); break;
+        case 5: stated.ordered.max = thrift_binary(in, member.type); break;
+        case 6: stated.ordered.min = thrift_binary(in, member.type); break;
+        default: thrift_skip(in, member.type);
+        }
+    }
+    return in->failed ? unknown : stated;
+}
+
+static bool sorts_as_signed(const parquet_column *column) {
+    bool is_unsigned = column->type.id >= TYPE_UTINYINT && column->type.id <= TYPE_UBIGINT;
+    return !is_unsigned && column->physical < PARQUET_BYTE_ARRAY;
+}
+
+/* The bounds that are known to be in SQL's order, if any. A writer may shorten a long bound, but
+ * only outwards, so it is still a bound. */
+static stated_bounds trusted_bounds(const parquet_file *file, const parquet_column *column,
+                                    const stated_stats *stated) {
+    stated_bounds none = {0};
+    switch (column->conversion) {
+    case PARQUET_AS_INT96:
+    case PARQUET_AS_INTERVAL:
+    case PARQUET_AS_LONG_DECIMAL: return none;
+    case PARQUET_AS_BIG_ENDIAN_DECIMAL:
+        if (file->misorders_decimals) return none;
+        break;
+    default: break;
+    }
+    bool has_known_order =
+        column->order == PARQUET_ORDER_TYPE_DEFINED ||
+        (column->order == PARQUET_ORDER_IEEE_754_TOTAL && type_is_float(column->type));
+    if (!has_known_order && column->order != PARQUET_ORDER_NONE) return none;
+    if (!sorts_as_signed(column)) return has_known_order ? stated->ordered : none;
+    return stated->ordered.min.data ? stated->ordered : stated->legacy;
+}
+
+/* Gives NULL for a bound that is absent, NaN, or no value of the column's type. */
+static volley_status decode_bound(const parquet_column *column, thrift_bytes bound, arena *owner,
+                                  value *out, volley_error *err) {
+    *out = value_null(column->type);
+    if (!bound.data || (column->width && bound.size != column->width)) return VOLLEY_OK;
+    if (bound.size > STRING_LENGTH_MAX) return VOLLEY_OK;
+    if (column->physical == PARQUET_BOOLEAN && bound.data[0] > 1) return VOLLEY_OK;
+    string_view string = string_make((const char *)bound.data, bound.size);
+    parquet_stored stored = {.count = 1};
+    stored.values = column->width ? NEED(arena_copy(owner, bound.data, bound.size))
+                                  : NEED(arena_copy(owner, &string, sizeof string));
+    vector converted;
+    volley_status status = parquet_convert(column, stored, owner, &converted, err);
+    if (status != VOLLEY_OK) return status == VOLLEY_OUT_OF_MEMORY ? status : VOLLEY_OK;
+    *out = vector_get(&converted, 0);
+    if (column->type.id == TYPE_FLOAT) out->is_null = out->as.f32 != out->as.f32;
+    if (column->type.id == TYPE_DOUBLE) out->is_null = out->as.f64 != out->as.f64;
+    return VOLLEY_OK;
+}
+
+volley_status parquet_chunk_stats(const parquet_file *file, uint32_t row_group,
+                                  const parquet_column *column, arena *owner, column_stats *out,
+                                  volley_error *err) {
+    *out = (column_stats){.may_have_null = true, .all_null = column->type.id == TYPE_NULL};
+    if (out->all_null || type_is_nested(column->type)) return VOLLEY_OK;
+    const parquet_row_group *group = &file->row_groups[row_group];
+    stated_stats stated = read_statistics(file, &group->chunks[column->leaf]);
+    stated_bounds bounds = trusted_bounds(file, column, &stated);
+    TRY(decode_bound(column, bounds.min, owner, &out->min, err));
+    TRY(decode_bound(column, bounds.max, owner, &out->max, err));
+    out->has_range =
+        !out->min.is_null && !out->max.is_null && value_compare(&out->min, &out->max) <= 0;
+    out->may_have_null = column->is_optional && stated.null_count != 0;
+    out->all_null =
+        out->may_have_null && !out->has_range && (uint64_t)stated.null_count == group->row_count;
+    return VOLLEY_OK;
+}

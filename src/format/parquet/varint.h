@@ -1,0 +1,25 @@
+/* varint.h: the variable-length integers of Thrift and of Parquet's encodings: seven bits a byte,
+ * least significant first. */
+#pragma once
+#include "base/compiler.h"
+
+/* Advances *at. Fails at `end` and after ten bytes. */
+static ALWAYS_INLINE bool varint_read(const uint8_t **at, const uint8_t *end, uint64_t *out) {
+    const uint8_t *next = *at;
+    uint64_t number = 0;
+    for (unsigned shift = 0; shift < 64 && next < end; shift += 7) {
+        uint8_t byte = *next++;
+        number |= (uint64_t)(byte & 127) << shift;
+        if (byte < 128) {
+            *at = next;
+            *out = number;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Signed numbers are stored in the order 0, -1, 1, -2. */
+static ALWAYS_INLINE int64_t varint_signed(uint64_t stored) {
+    return (int64_t)(stored >> 1 ^ -(stored & 1));
+}

@@ -1,0 +1,137 @@
+#include "base/name.h"
+#include "store/store.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+enum { PATTERN_BYTES_MAX = 4096 };
+
+typedef struct expansion {
+    const store *home;
+    arena *owner, *scratch;
+    store_paths *found;
+    LIST(const char *) parts;                /* The pattern, cut at its slashes. */
+    const char *missed_folder, *missed_name; /* The first name that its folder lacked. */
+} expansion;
+
+static bool has_wildcard(const char *text) {
+    return strpbrk(text, "*?[");
+}
+
+/* A partition folder such as "_day=1" holds data, whatever its column is called. */
+static bool is_hidden(const store_entry *entry) {
+    bool is_partition = entry->kind == STORE_FOLDER && strchr(entry->name, '=');
+    return entry->name[0] == '.' || (entry->name[0] == '_' && !is_partition);
+}
+
+static bool name_matches(const char *part, const store_entry *entry) {
+    if (is_hidden(entry) && part[0] != entry->name[0]) return false;
+    return strcmp(part, entry->name) == 0 || fnmatch(part, entry->name, 0) == 0;
+}
+
+static volley_status walk(expansion *self, const char *folder, uint32_t at, volley_error *err);
+
+/* Follows an entry that part `at` has matched. */
+static volley_status follow(expansion *self, const char *folder, const store_entry *entry,
+                            uint32_t at, volley_error *err) {
+    bool is_last = at + 1 == self->parts.count;
+    if (is_last && entry->kind == STORE_FILE)
+        LIST_PUSH(self->owner, self->found,
+                  NEED(arena_printf(self->owner, "%s%s", folder, entry->name)));
+    if (is_last || entry->kind != STORE_FOLDER) return VOLLEY_OK;
+    return walk(self, NEED(arena_printf(self->scratch, "%s%s/", folder, entry->name)), at + 1, err);
+}
+
+static volley_status walk_literal(expansion *self, const char *folder, uint32_t at,
+                                  volley_error *err) {
+    store_entry entry = {.name = self->parts.items[at]};
+    const char *path = NEED(arena_printf(self->scratch, "%s%s", folder, entry.name));
+    TRY(self->home->probe(path, &entry.kind, err));
+    if (entry.kind == STORE_MISSING && !self->missed_name) {
+        self->missed_folder = folder;
+        self->missed_name = entry.name;
+    }
+    return follow(self, folder, &entry, at, err);
+}
+
+/* Finds what the parts from `at` on match in `folder`. The length of a path bounds the depth. */
+static volley_status walk(expansion *self, const char *folder, uint32_t at, volley_error *err) {
+    if (!has_wildcard(self->parts.items[at])) return walk_literal(self, folder, at, err);
+    bool is_recursive = strcmp(self->parts.items[at], "**") == 0;
+    uint32_t name_at = at + is_recursive;
+    store_entries entries = {0};
+    TRY(self->home->list(folder, self->scratch, &entries, err));
+    LIST_EACH (entry, entries) {
+        if (name_matches(self->parts.items[name_at], entry))
+            TRY(follow(self, folder, entry, name_at, err));
+        if (is_recursive && entry->kind == STORE_FOLDER && !entry->is_link && !is_hidden(entry))
+            TRY(walk(self, NEED(arena_printf(self->scratch, "%s%s/", folder, entry->name)), at,
+                     err));
+    }
+    return VOLLEY_OK;
+}
+
+/* A `**` is always followed by another part. A second one would find files twice. */
+static volley_status split_pattern(expansion *self, const char *pattern, volley_error *err) {
+    char *rest = NEED(arena_copy_text(self->scratch, pattern, strlen(pattern)));
+    bool is_recursive = false, ends_recursive = false;
+    for (const char *part; (part = strsep(&rest, "/"));) {
+        if (!*part) continue;
+        ends_recursive = strcmp(part, "**") == 0;
+        if (is_recursive && ends_recursive)
+            return error_set(err, VOLLEY_INVALID, "pattern \"%s\" has more than one **", pattern);
+        is_recursive |= ends_recursive;
+        LIST_PUSH(self->scratch, &self->parts, part);
+    }
+    if (ends_recursive) LIST_PUSH(self->scratch, &self->parts, "*");
+    return VOLLEY_OK;
+}
+
+static volley_status report_no_match(const expansion *self, const char *pattern, store_kind kind,
+                                     volley_error *err) {
+    if (kind == STORE_FOLDER)
+        return error_set(err, VOLLEY_NOT_FOUND, "folder \"%s\" holds no data files", pattern);
+    name_suggestion suggestion = {.wanted = self->missed_name};
+    store_entries entries = {0};
+    if (self->missed_name &&
+        self->home->list(self->missed_folder, self->scratch, &entries, err) == VOLLEY_OK) {
+        LIST_EACH (entry, entries) name_consider(&suggestion, entry->name);
+    }
+    if (has_wildcard(pattern)) {
+        error_format(err, VOLLEY_NOT_FOUND, "no file matches \"%s\"", pattern);
+    } else {
+        error_format(err, VOLLEY_NOT_FOUND, "file \"%s\" does not exist", pattern);
+    }
+    return name_suggest(&suggestion, err);
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+volley_status store_expand(const char *pattern, arena *owner, store_paths *out, volley_error *err) {
+    size_t length = strlen(pattern);
+    if (length > PATTERN_BYTES_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "a path is longer than %d bytes",
+                         PATTERN_BYTES_MAX);
+    SCOPED(arena) scratch = arena_init(owner->budget);
+    expansion self = {.owner = owner, .scratch = &scratch, .found = out};
+    uint32_t first = out->count;
+    store_kind kind;
+    TRY(store_for_path(pattern, &self.home, err));
+    /* What exists under this very name is meant, even if the name looks like a glob. */
+    TRY(self.home->probe(pattern, &kind, err));
+    if (kind == STORE_FILE) {
+        LIST_PUSH(owner, out, NEED(arena_copy_text(owner, pattern, length)));
+    } else if (kind == STORE_FOLDER) {
+        const char *slash = pattern[length - 1] == '/' ? "" : "/";
+        TRY(split_pattern(&self, "**", err));
+        TRY(walk(&self, NEED(arena_printf(&scratch, "%s%s", pattern, slash)), 0, err));
+    } else {
+        TRY(split_pattern(&self, pattern, err));
+        if (self.parts.count) TRY(walk(&self, pattern[0] == '/' ? "/" : "", 0, err));
+    }
+    if (out->count == first) return report_no_match(&self, pattern, kind, err);
+    qsort(out->items + first, out->count - first, sizeof *out->items, compare_paths);
+    return VOLLEY_OK;
+}

@@ -1,0 +1,16 @@
+/* parquet_morsels.h: how the rows of a file set are dealt out to workers. */
+#pragma once
+#include "table/file_set.h"
+
+/* A row group, or some consecutive rows of one. Never empty. */
+typedef struct parquet_morsel {
+    const parquet_file *file;
+    uint32_t row_group;
+    uint64_t first_row, row_count;
+} parquet_morsel;
+typedef LIST(parquet_morsel) parquet_morsels;
+
+/* Appends the morsels in the order of the table, which has `row_count` rows. */
+MUST_USE volley_status parquet_morsels_plan(const file_set *set, uint64_t row_count,
+                                            size_t worker_count, arena *owner, parquet_morsels *out,
+                                            volley_error *err);
