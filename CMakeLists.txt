@@ -55,6 +55,8 @@ endif()
 if(VOLLEY_TESTS)
   add_executable(function_docs scripts/function_docs.c)
   target_link_libraries(function_docs PRIVATE volley_static)
+  add_executable(sqllogic_driver tests/sqllogic/driver.c)
+  target_link_libraries(sqllogic_driver PRIVATE volley_static)
 
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
   file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*_test.c)

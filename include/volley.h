@@ -1,7 +1,61 @@
-/* volley.h: the public interface of libvolley. */
+/* volley.h: the public interface of libvolley. Results leave through the Arrow C stream interface.
+ *
+ * One thread at a time uses a connection, and one a stream; any thread may cancel. Connections are
+ * independent, and share the process's thread pool. The caller owns each connection, stream, schema
+ * and array that it receives, and may release them in any order. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The Arrow C data and stream interfaces. The guards let other libraries declare them too. */
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format;
+    const char *name;
+    const char *metadata;
+    int64_t flags;
+    int64_t n_children;
+    struct ArrowSchema **children;
+    struct ArrowSchema *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length;
+    int64_t null_count;
+    int64_t offset;
+    int64_t n_buffers;
+    int64_t n_children;
+    const void **buffers;
+    struct ArrowArray **children;
+    struct ArrowArray *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *out);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *out);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+#endif
 
 #define VOLLEY_API __attribute__((visibility("default")))
 
@@ -28,3 +82,41 @@ typedef struct volley_error {
     char detail[512];
     char hint[256];
 } volley_error;
+
+/* Enough for volley_error_format to cut nothing off. */
+#define VOLLEY_ERROR_TEXT_BYTES 8192
+
+/* Writes the error for people, always with a NUL and without a final newline. Given the `sql` that
+ * failed, which may be NULL, it adds the line and column and points at the place. */
+VOLLEY_API void volley_error_format(const volley_error *err, const char *sql, char *out,
+                                    size_t size);
+
+/* "MAJOR.MINOR.PATCH". */
+VOLLEY_API const char *volley_version(void);
+
+/* Settings, views and a memory budget. */
+typedef struct volley_connection volley_connection;
+
+/* Takes its settings from the machine's limits and from VOLLEY_<NAME> variables. *out is untouched
+ * on failure. */
+VOLLEY_API volley_status volley_connection_open(volley_connection **out, volley_error *err);
+/* Streams that are still open keep working. Accepts NULL. */
+VOLLEY_API void volley_connection_close(volley_connection *connection);
+/* Like `SET name = text`, and also makes this the value that RESET restores. */
+VOLLEY_API volley_status volley_connection_set(volley_connection *connection, const char *name,
+                                               const char *text, volley_error *err);
+/* Runs each statement of `sql` in turn, up to the first that fails, and gives the last one's
+ * result: a stream of struct arrays, with no columns if that statement has no result set. Rows are
+ * computed as the stream is read, so reading can fail too. *out is untouched on failure. */
+VOLLEY_API volley_status volley_connection_query(volley_connection *connection, const char *sql,
+                                                 struct ArrowArrayStream *out, volley_error *err);
+/* Makes a running volley_connection_query, and the connection's unfinished streams, fail soon with
+ * VOLLEY_CANCELLED. Later queries are not affected. Safe in a signal handler. */
+VOLLEY_API void volley_connection_cancel(volley_connection *connection);
+
+/* Why a call on this stream of Volley's failed, or NULL if none has. The stream owns the error. */
+VOLLEY_API const volley_error *volley_stream_error(const struct ArrowArrayStream *stream);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,76 @@
+#include "engine/connection.h"
+
+#include "engine/engine.h"
+#include <stdlib.h>
+
+/* Small queries find this much warm; the rest goes back to the system between scripts. */
+enum { IDLE_POOL_BYTES = 32 << 20 };
+
+static volley_status open_settings(void *context, arena *owner, const table **out,
+                                   volley_error *err) {
+    const volley_connection *connection = context;
+    return settings_open_table(&connection->current, owner, out, err);
+}
+
+static const catalog_system_table system_tables[] = {{"system", "settings", open_settings}};
+
+const char *volley_version(void) {
+    return VOLLEY_VERSION;
+}
+
+volley_status volley_connection_open(volley_connection **out, volley_error *err) {
+    settings initial;
+    TRY(settings_load(&initial, err));
+    volley_connection *connection = NEED(malloc(sizeof *connection));
+    *connection = (volley_connection){
+        .reference_count = 1,
+        .current = initial,
+        .initial = initial,
+        .budget.limit_bytes = initial.values[SETTING_MEMORY],
+        .names = {system_tables, COUNT_OF(system_tables), connection},
+    };
+    *out = connection;
+    return VOLLEY_OK;
+}
+
+volley_connection *connection_retain(volley_connection *connection) {
+    connection->reference_count++;
+    return connection;
+}
+
+void volley_connection_close(volley_connection *connection) {
+    if (!connection || --connection->reference_count > 0) return;
+    catalog_cleanup(&connection->names);
+    assert(connection->budget.used_bytes == 0);
+    free(connection);
+    engine_idle();
+}
+
+void engine_idle(void) {
+    memory_trim(IDLE_POOL_BYTES);
+}
+
+volley_status connection_change(volley_connection *connection, setting_id id, const char *text,
+                                volley_error *err) {
+    if (text) {
+        TRY(settings_parse(&connection->current, id, text, err));
+    } else {
+        connection->current.values[id] = connection->initial.values[id];
+    }
+    if (id == SETTING_MEMORY) connection->budget.limit_bytes = connection->current.values[id];
+    return VOLLEY_OK;
+}
+
+volley_status volley_connection_set(volley_connection *connection, const char *name,
+                                    const char *text, volley_error *err) {
+    setting_id id;
+    TRY(settings_find(name, &id, err));
+    TRY(connection_change(connection, id, text, err));
+    connection->initial.values[id] = connection->current.values[id];
+    return VOLLEY_OK;
+}
+
+void volley_connection_cancel(volley_connection *connection) {
+    connection->cancel_count++;
+    connection->is_cancelled = true;
+}

@@ -1,0 +1,44 @@
+/* engine.h: runs a script one statement at a time, and gives results as batches. The public stream
+ * and the command line are built on this. One thread uses a statement at a time. */
+#pragma once
+#include "vector/batch.h"
+
+typedef struct engine_statement engine_statement;
+
+/* A place in SQL text. The text is borrowed until the script's last statement is freed. */
+typedef struct engine_script {
+    volley_connection *connection;
+    const char *text;
+    size_t length;
+    size_t offset;         /* Of the next statement. */
+    unsigned cancel_count; /* The connection's, when the script began. */
+} engine_script;
+
+typedef struct engine_result {
+    const field *fields;
+    uint32_t field_count; /* 0 for a statement without a result set. */
+    bool is_plan;         /* One VARCHAR column, with a line of EXPLAIN per row. */
+} engine_result;
+
+/* Cancellations before this call do not affect the script. */
+engine_script engine_script_begin(volley_connection *connection, const char *text, size_t length);
+/* Starts the next statement; one without a result set is complete on return. The caller owns *out,
+ * which keeps the connection alive. It is NULL at the end of the script, and after a failure. */
+MUST_USE volley_status engine_script_next(engine_script *script, engine_statement **out,
+                                          volley_error *err);
+/* The same for the last statement, after running those before it and dropping their rows. */
+MUST_USE volley_status engine_script_run_to_last(engine_script *script, engine_statement **out,
+                                                 volley_error *err);
+
+/* Owned by the statement. */
+const engine_result *engine_statement_result(const engine_statement *statement);
+/* Waits for the next batch. It has rows, its columns are flat but may be narrow, and it is valid
+ * until the next call. *out is NULL at the end. After a failure, the statement can only be freed.
+ */
+MUST_USE volley_status engine_statement_next(engine_statement *statement, const batch **out,
+                                             volley_error *err);
+/* Stops the statement if it still runs, frees it and sets the pointer to NULL. Accepts NULL. */
+void engine_statement_cleanup(engine_statement **statement);
+
+/* Call this when no statement is expected soon. Returns most pooled memory to the system. */
+void engine_idle(void);

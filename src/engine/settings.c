@@ -1,0 +1,231 @@
+#include "engine/settings.h"
+
+#include "base/name.h"
+#include "engine/machine.h"
+#include "table/sources.h"
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    THREADS_MAX = 1024,
+    MEMORY_BYTES_MIN = 64000, /* Enough to parse the statement that raises it again. */
+    MEMORY_DEFAULT_PERCENT = 80,
+};
+
+typedef struct setting_def {
+    const char *name;
+    const char *alias; /* DuckDB's name for it. */
+    const char *doc;
+    const char *accepts; /* Completes "It accepts ...". */
+    const char *words[4];
+    bool is_size;
+    uint64_t min, max; /* For a setting without words. */
+    bool is_partial;   /* Other values have a meaning that this version lacks. */
+} setting_def;
+
+static const setting_def definitions[SETTING_COUNT] = {
+    [SETTING_BATCH_ROWS] = {.name = "batch_rows",
+                            .doc = "The most rows that operators pass on at once.",
+                            .accepts = "a whole number from 1 to 2048",
+                            .min = 1,
+                            .max = BATCH_ROWS_MAX},
+    [SETTING_COLUMN_CACHE] = {.name = "column_cache",
+                              .doc = "Memory for keeping columns between queries.",
+                              .accepts = "only 0, because this version caches no columns",
+                              .is_size = true,
+                              .is_partial = true},
+    [SETTING_CPU_LEVEL] = {.name = "cpu_level",
+                           .doc = "The vector instructions that kernels use.",
+                           .accepts = "auto, baseline, avx2 or avx512",
+                           .words = {"auto", "baseline", "avx2", "avx512"}},
+    [SETTING_EXECUTION_MODE] = {.name = "execution_mode",
+                                .doc = "Where a query runs.",
+                                .accepts = "auto or local, because this version has no cluster",
+                                .words = {"auto", "local"},
+                                .is_partial = true},
+    [SETTING_MEMORY] = {.name = "memory",
+                        .alias = "memory_limit",
+                        .doc = "The most memory that the connection's statements hold together.",
+                        .accepts = "a size of at least 64KB, such as 500MB or 1.5GiB",
+                        .is_size = true,
+                        .min = MEMORY_BYTES_MIN,
+                        .max = INT64_MAX},
+    [SETTING_OPTIMIZER] = {.name = "optimizer",
+                           .doc = "Whether plans are rewritten for speed.",
+                           .accepts = "true or false",
+                           .words = {"false", "true", "off", "on"}},
+    [SETTING_THREADS] = {.name = "threads",
+                         .doc = "The most threads that work on one query.",
+                         .accepts = "a whole number from 1 to 1024",
+                         .min = 1,
+                         .max = THREADS_MAX},
+    [SETTING_TIME_ZONE] = {.name = "time_zone",
+                           .alias = "TimeZone",
+                           .doc = "The zone in which TIMESTAMPTZ values are read and shown.",
+                           .accepts = "only UTC in this version",
+                           .words = {"UTC"},
+                           .is_partial = true},
+};
+
+/* Known names that would have no effect. */
+static const struct {
+    const char *name, *reason;
+} refused[] = {
+    {"spill_dir", "Queries run in memory, and fail if they outgrow the memory setting."},
+    {"query_slots", "It limits the queries of a server, and this version has none."},
+};
+
+/* In ascending order. */
+static const struct {
+    const char *name;
+    uint64_t bytes;
+} units[] = {
+    {"", 1},
+    {"B", 1},
+    {"KB", 1000},
+    {"KiB", 1 << 10},
+    {"MB", 1000000},
+    {"MiB", 1 << 20},
+    {"GB", 1000000000},
+    {"GiB", 1 << 30},
+    {"TB", 1000000000000},
+    {"TiB", UINT64_C(1) << 40},
+};
+
+/* By hand, because strtod follows the locale of whatever program embeds the library. */
+static bool parse_number(const char *text, bool is_size, uint64_t *out) {
+    enum { DIGITS_MAX = 19 };
+    uint128 digits = 0, divisor = 1;
+    int digit_count = 0;
+    for (bool in_fraction = false;; text++) {
+        if (*text == '.' && is_size && !in_fraction) {
+            in_fraction = true;
+            continue;
+        }
+        if (*text < '0' || *text > '9') break;
+        if (++digit_count > DIGITS_MAX) return false;
+        digits = digits * 10 + (unsigned)(*text - '0');
+        if (in_fraction) divisor *= 10;
+    }
+    text += strspn(text, " ");
+    for (size_t i = 0; digit_count && i < (is_size ? COUNT_OF(units) : 1); i++) {
+        if (!name_equal(text, units[i].name)) continue;
+        uint128 number = digits * units[i].bytes / divisor;
+        *out = (uint64_t)number;
+        return number <= UINT64_MAX;
+    }
+    return false;
+}
+
+static bool parse_value(const setting_def *def, const char *text, uint64_t *out) {
+    if (!def->words[0])
+        return parse_number(text, def->is_size, out) && *out >= def->min && *out <= def->max;
+    for (*out = 0; *out < COUNT_OF(def->words) && def->words[*out]; ++*out)
+        if (name_equal(text, def->words[*out])) return true;
+    return false;
+}
+
+volley_status settings_parse(settings *self, setting_id id, const char *text, volley_error *err) {
+    const setting_def *def = &definitions[id];
+    uint64_t parsed;
+    if (!parse_value(def, text, &parsed)) {
+        error_format(err, def->is_partial ? VOLLEY_UNSUPPORTED : VOLLEY_INVALID,
+                     "setting \"%s\" cannot be \"%s\"", def->name, text);
+        return error_hint(err, "It accepts %s.", def->accepts);
+    }
+    uint64_t highest_level = cpu_level_detect() + 1;
+    if (id == SETTING_CPU_LEVEL && parsed > highest_level) {
+        error_format(err, VOLLEY_INVALID, "this processor does not support cpu_level \"%s\"", text);
+        return error_hint(err, "Its highest level is %s.", def->words[highest_level]);
+    }
+    self->values[id] = id == SETTING_OPTIMIZER ? parsed % 2 : parsed;
+    return VOLLEY_OK;
+}
+
+volley_status settings_find(const char *name, setting_id *out, volley_error *err) {
+    name_suggestion suggestion = {.wanted = name};
+    for (setting_id id = 0; id < SETTING_COUNT; id++) {
+        const setting_def *def = &definitions[id];
+        if (name_equal(name, def->name) || (def->alias && name_equal(name, def->alias))) {
+            *out = id;
+            return VOLLEY_OK;
+        }
+        name_consider(&suggestion, def->name);
+    }
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        if (!name_equal(name, refused[i].name)) continue;
+        error_format(err, VOLLEY_UNSUPPORTED, "setting \"%s\" is not in this version", name);
+        return error_detail(err, "%s", refused[i].reason);
+    }
+    error_format(err, VOLLEY_NOT_FOUND, "there is no setting \"%s\"", name);
+    error_hint(err, "The view system.settings lists them all.");
+    return name_suggest(&suggestion, err);
+}
+
+static volley_status load_variable(settings *self, const char *name, volley_error *err) {
+    char variable[64];
+    snprintf(variable, sizeof variable, "VOLLEY_%s", name);
+    for (char *letter = variable; *letter; letter++)
+        if (*letter >= 'a' && *letter <= 'z') *letter = (char)(*letter - 'a' + 'A');
+    const char *text = getenv(variable);
+    if (!text || !*text) return VOLLEY_OK;
+    setting_id id = 0;
+    if (settings_find(name, &id, err) || settings_parse(self, id, text, err))
+        return error_prefix(err, "%s: ", variable);
+    return VOLLEY_OK;
+}
+
+volley_status settings_load(settings *out, volley_error *err) {
+    machine_limits machine = machine_limits_detect();
+    uint64_t mebibytes = (machine.memory_bytes >> 20) * MEMORY_DEFAULT_PERCENT / 100;
+    *out = (settings){.values = {
+                          [SETTING_BATCH_ROWS] = BATCH_ROWS_MAX,
+                          [SETTING_MEMORY] = MAX(mebibytes, 1) << 20,
+                          [SETTING_OPTIMIZER] = true,
+                          [SETTING_THREADS] = MIN(machine.cpu_count, THREADS_MAX),
+                      }};
+    for (setting_id id = 0; id < SETTING_COUNT; id++)
+        TRY(load_variable(out, definitions[id].name, err));
+    for (size_t i = 0; i < COUNT_OF(refused); i++) TRY(load_variable(out, refused[i].name, err));
+    return VOLLEY_OK;
+}
+
+cpu_level settings_cpu_level(const settings *self) {
+    uint64_t choice = self->values[SETTING_CPU_LEVEL];
+    return choice ? (cpu_level)(choice - 1) : cpu_level_detect();
+}
+
+setting_label settings_print(const settings *self, setting_id id) {
+    const setting_def *def = &definitions[id];
+    uint64_t number = self->values[id];
+    setting_label label;
+    if (def->words[0]) {
+        snprintf(label.text, sizeof label.text, "%s", def->words[number]);
+        return label;
+    }
+    size_t unit = def->is_size && number ? COUNT_OF(units) - 1 : 0;
+    while (number % units[unit].bytes) unit--;
+    snprintf(label.text, sizeof label.text, "%" PRIu64 "%s", number / units[unit].bytes,
+             units[unit].name);
+    return label;
+}
+
+volley_status settings_open_table(const settings *self, arena *owner, const table **out,
+                                  volley_error *err) {
+    static const field fields[] = {{"name", {.id = TYPE_VARCHAR}},
+                                   {"value", {.id = TYPE_VARCHAR}},
+                                   {"description", {.id = TYPE_VARCHAR}}};
+    value *cells = ALLOC(owner, value, SETTING_COUNT * COUNT_OF(fields)), *cell = cells;
+    for (setting_id id = 0; id < SETTING_COUNT; id++) {
+        setting_label label = settings_print(self, id);
+        const char *row[] = {definitions[id].name, label.text, definitions[id].doc};
+        for (size_t i = 0; i < COUNT_OF(fields); i++, cell++) {
+            *cell =
+                (value){.type = fields[i].type, .as.string = string_make(row[i], strlen(row[i]))};
+            TRY(string_own(&cell->as.string, owner, err));
+        }
+    }
+    return table_open_values(owner, "system.settings", fields, COUNT_OF(fields), cells,
+                             SETTING_COUNT, out, err);
+}

@@ -1,0 +1,219 @@
+#include "base/clock.h"
+#include "engine/connection.h"
+#include "engine/engine.h"
+#include "exec/exec.h"
+#include "optimizer/optimizer.h"
+#include "sql/sql.h"
+#include <stdlib.h>
+
+struct engine_statement {
+    volley_connection *connection;
+    settings chosen; /* The connection's, when the statement began. */
+    unsigned cancel_count;
+    memory_budget budget;
+    arena memory;
+    plan_context context;
+    engine_result result;
+    exec_query *query;
+    struct { /* The lines of an EXPLAIN that are still to be given. */
+        const char *text;
+        vector column;
+        batch rows;
+    } plan;
+};
+
+static volley_status check_cancelled(const engine_statement *self, volley_error *err) {
+    if (self->connection->cancel_count == self->cancel_count) return VOLLEY_OK;
+    return error_set(err, VOLLEY_CANCELLED, "the query was cancelled");
+}
+
+/* The code that runs out of memory does not know the limit. */
+static volley_status with_advice(const engine_statement *self, volley_status status,
+                                 volley_error *err) {
+    if (status != VOLLEY_OUT_OF_MEMORY) return status;
+    if (!*err->detail) {
+        error_detail(err, "The memory setting is %s.",
+                     settings_print(&self->chosen, SETTING_MEMORY).text);
+    }
+    return error_hint(err, "Raise it with --memory or SET memory, or use fewer threads.");
+}
+
+static volley_status change_setting(volley_connection *connection, const sql_statement *parsed,
+                                    volley_error *err) {
+    setting_id id;
+    if (settings_find(parsed->setting.name, &id, err)) {
+        err->position = parsed->setting.name_position;
+        return err->status;
+    }
+    if (connection_change(connection, id, parsed->setting.value, err)) {
+        err->position = parsed->setting.value_position;
+        return err->status;
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status make_plan(engine_statement *self, const sql_statement *parsed,
+                               sql_bound_query *out, volley_error *err) {
+    TRY(sql_bind(&self->context, &self->connection->names, parsed, out, err));
+    TRY(opt_optimize(&self->context, self->chosen.values[SETTING_OPTIMIZER], &out->root, err));
+    return sql_check_reads(&self->memory, out->root, err);
+}
+
+static volley_status start_plan(engine_statement *self, const plan_node *root, bool is_profiled,
+                                volley_error *err) {
+    exec_options options = {
+        .budget = &self->budget,
+        .thread_count = (uint32_t)self->chosen.values[SETTING_THREADS],
+        .batch_rows = (uint32_t)self->chosen.values[SETTING_BATCH_ROWS],
+        .level = settings_cpu_level(&self->chosen),
+        .is_profiled = is_profiled,
+        .is_cancelled = &self->connection->is_cancelled,
+    };
+    return exec_query_start(&self->context, root, &options, &self->query, err);
+}
+
+static volley_status start_query(engine_statement *self, const sql_statement *parsed,
+                                 volley_error *err) {
+    sql_bound_query bound;
+    TRY(make_plan(self, parsed, &bound, err));
+    self->result = (engine_result){.fields = bound.fields, .field_count = bound.field_count};
+    return start_plan(self, bound.root, false, err);
+}
+
+static volley_status drain(engine_statement *statement, volley_error *err) {
+    const batch *rows;
+    do TRY(engine_statement_next(statement, &rows, err));
+    while (rows);
+    return VOLLEY_OK;
+}
+
+static volley_status explain(engine_statement *self, const sql_statement *parsed,
+                             volley_error *err) {
+    static const field plan_field = {"plan", {.id = TYPE_VARCHAR}};
+    uint64_t start_ns = clock_now_ns();
+    sql_bound_query bound;
+    TRY(make_plan(self, parsed, &bound, err));
+    text_builder text = {.owner = &self->memory};
+    if (parsed->kind == SQL_EXPLAIN_ANALYZE) {
+        uint64_t planned_ns = clock_now_ns();
+        TRY(start_plan(self, bound.root, true, err));
+        TRY(drain(self, err));
+        uint64_t end_ns = clock_now_ns();
+        plan_explain(&text, bound.root, exec_query_profiles(self->query));
+        text_printf(&text, "Total: planning %.3f ms, execution %.3f ms, peak memory %.1f MiB\n",
+                    (double)(planned_ns - start_ns) / 1e6, (double)(end_ns - planned_ns) / 1e6,
+                    (double)self->budget.peak_bytes / (1 << 20));
+        exec_query_free(TAKE(self->query));
+    } else {
+        plan_explain(&text, bound.root, NULL);
+    }
+    self->plan.text = NEED(text_finish(&text));
+    self->result = (engine_result){.fields = &plan_field, .field_count = 1, .is_plan = true};
+    return VOLLEY_OK;
+}
+
+static volley_status next_plan_lines(engine_statement *self, const batch **out, volley_error *err) {
+    string_view *lines = ALLOC(&self->memory, string_view, BATCH_ROWS_MAX);
+    uint32_t count = 0;
+    while (*self->plan.text && count < BATCH_ROWS_MAX) {
+        size_t length = strcspn(self->plan.text, "\n");
+        lines[count++] = string_make(self->plan.text, length);
+        self->plan.text += length + (self->plan.text[length] == '\n');
+    }
+    self->plan.column = vector_flat(type_of(TYPE_VARCHAR), lines, NULL);
+    self->plan.rows = (batch){.row_count = count, .column_count = 1, .columns = &self->plan.column};
+    *out = &self->plan.rows;
+    return VOLLEY_OK;
+}
+
+static volley_status start(engine_statement *self, engine_script *script, bool *is_end,
+                           volley_error *err) {
+    sql_statement parsed;
+    TRY(sql_parse(&self->memory, script->text, script->length, &script->offset, &parsed, err));
+    *is_end = parsed.kind == SQL_END;
+    if (*is_end) return VOLLEY_OK;
+    TRY(check_cancelled(self, err));
+    switch (parsed.kind) {
+    case SQL_QUERY: return start_query(self, &parsed, err);
+    case SQL_EXPLAIN:
+    case SQL_EXPLAIN_ANALYZE: return explain(self, &parsed, err);
+    case SQL_DEFINE: return sql_define(&self->memory, &self->connection->names, &parsed, err);
+    case SQL_SET:
+    case SQL_RESET: return change_setting(self->connection, &parsed, err);
+    default: UNREACHABLE();
+    }
+}
+
+engine_script engine_script_begin(volley_connection *connection, const char *text, size_t length) {
+    connection->is_cancelled = false;
+    return (engine_script){.connection = connection,
+                           .text = text,
+                           .length = length,
+                           .cancel_count = connection->cancel_count};
+}
+
+/* Whether another statement follows, well formed or not. */
+static bool has_more(const engine_script *script) {
+    SCOPED(arena) scratch = arena_init(NULL); /* The running statement may fill the budget. */
+    size_t offset = script->offset;
+    sql_statement parsed;
+    volley_error reported_later;
+    return sql_parse(&scratch, script->text, script->length, &offset, &parsed, &reported_later) ||
+           parsed.kind != SQL_END;
+}
+
+volley_status engine_script_next(engine_script *script, engine_statement **out, volley_error *err) {
+    *out = NULL;
+    SCOPED(engine_statement) *self = NEED(malloc(sizeof *self));
+    *self = (engine_statement){
+        .connection = connection_retain(script->connection),
+        .chosen = script->connection->current,
+        .cancel_count = script->cancel_count,
+        .budget.parent = &script->connection->budget,
+        .memory = arena_init(&self->budget),
+        .context.owner = &self->memory,
+    };
+    cpu_level_use(settings_cpu_level(&self->chosen));
+    bool is_end = false;
+    TRY(with_advice(self, start(self, script, &is_end, err), err));
+    if (!is_end) *out = TAKE(self);
+    return VOLLEY_OK;
+}
+
+volley_status engine_script_run_to_last(engine_script *script, engine_statement **out,
+                                        volley_error *err) {
+    *out = NULL;
+    for (;;) {
+        SCOPED(engine_statement) *statement = NULL;
+        TRY(engine_script_next(script, &statement, err));
+        if (!statement || !has_more(script)) {
+            *out = TAKE(statement);
+            return VOLLEY_OK;
+        }
+        TRY(drain(statement, err));
+    }
+}
+
+const engine_result *engine_statement_result(const engine_statement *statement) {
+    return &statement->result;
+}
+
+volley_status engine_statement_next(engine_statement *statement, const batch **out,
+                                    volley_error *err) {
+    *out = NULL;
+    if (statement->plan.text && *statement->plan.text)
+        return with_advice(statement, next_plan_lines(statement, out, err), err);
+    if (!statement->query) return VOLLEY_OK;
+    TRY(check_cancelled(statement, err));
+    cpu_level_use(settings_cpu_level(&statement->chosen)); /* A stream may change threads. */
+    return with_advice(statement, exec_query_next(statement->query, out, err), err);
+}
+
+void engine_statement_cleanup(engine_statement **statement) {
+    engine_statement *self = TAKE(*statement);
+    if (!self) return;
+    exec_query_free(self->query);
+    arena_cleanup(&self->memory);
+    volley_connection_close(self->connection);
+    free(self);
+}

@@ -1,0 +1,105 @@
+/* The result of volley_connection_query, as an Arrow C stream. */
+#include "engine/engine.h"
+#include "vector/arrow_export.h"
+#include <errno.h>
+#include <stdlib.h>
+
+typedef struct result_stream {
+    engine_statement *statement; /* NULL once the rows have ended or failed. */
+    arena memory;                /* For the script and the fields. */
+    const char *sql;
+    field *fields;
+    uint32_t field_count;
+    volley_error error;
+    char error_text[VOLLEY_ERROR_TEXT_BYTES];
+} result_stream;
+
+/* Gives back the statement's memory and files without waiting for the stream's release. */
+static void finish(result_stream *self) {
+    engine_statement_cleanup(&self->statement);
+    engine_idle();
+}
+
+static void result_stream_cleanup(result_stream **stream) {
+    if (!*stream) return;
+    finish(*stream);
+    arena_cleanup(&(*stream)->memory);
+    free(*stream);
+}
+
+static int errno_of(volley_status status) {
+    switch (status) {
+    case VOLLEY_OK: return 0;
+    case VOLLEY_OUT_OF_MEMORY: return ENOMEM;
+    case VOLLEY_CANCELLED: return ECANCELED;
+    case VOLLEY_UNSUPPORTED: return ENOSYS;
+    case VOLLEY_CORRUPT:
+    case VOLLEY_IO: return EIO;
+    default: return EINVAL;
+    }
+}
+
+static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) {
+    result_stream *self = stream->private_data;
+    return errno_of(arrow_export_schema(self->fields, self->field_count, out, &self->error));
+}
+
+static volley_status export_next(result_stream *self, struct ArrowArray *out, volley_error *err) {
+    const batch *rows;
+    TRY(engine_statement_next(self->statement, &rows, err));
+    return rows ? arrow_export_batch(self->fields, rows, out, err) : VOLLEY_OK;
+}
+
+static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out) {
+    result_stream *self = stream->private_data;
+    *out = (struct ArrowArray){0};
+    if (self->statement && !self->error.status) {
+        volley_error err;
+        if (export_next(self, out, &err)) self->error = err;
+        if (!out->release) finish(self);
+    }
+    return errno_of(self->error.status);
+}
+
+static const char *get_last_error(struct ArrowArrayStream *stream) {
+    result_stream *self = stream->private_data;
+    if (!self->error.status) return NULL;
+    volley_error_format(&self->error, self->sql, self->error_text, sizeof self->error_text);
+    return self->error_text;
+}
+
+static void release(struct ArrowArrayStream *stream) {
+    result_stream *self = stream->private_data;
+    result_stream_cleanup(&self);
+    stream->release = NULL;
+}
+
+const volley_error *volley_stream_error(const struct ArrowArrayStream *stream) {
+    if (stream->release != release) return NULL;
+    const result_stream *self = stream->private_data;
+    return self->error.status ? &self->error : NULL;
+}
+
+static volley_status keep_fields(result_stream *self, const engine_result *result,
+                                 volley_error *err) {
+    self->field_count = result->field_count;
+    self->fields = ALLOC(&self->memory, field, result->field_count);
+    for (uint32_t i = 0; i < result->field_count; i++) {
+        const field *column = &result->fields[i];
+        const char *name = NEED(arena_copy_text(&self->memory, column->name, strlen(column->name)));
+        self->fields[i] = (field){name, column->type};
+    }
+    return VOLLEY_OK;
+}
+
+volley_status volley_connection_query(volley_connection *connection, const char *sql,
+                                      struct ArrowArrayStream *out, volley_error *err) {
+    SCOPED(result_stream) *self = NEED(calloc(1, sizeof *self));
+    size_t length = strlen(sql);
+    self->sql = NEED(arena_copy_text(&self->memory, sql, length));
+    engine_script script = engine_script_begin(connection, self->sql, length);
+    TRY(engine_script_run_to_last(&script, &self->statement, err));
+    if (self->statement) TRY(keep_fields(self, engine_statement_result(self->statement), err));
+    *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, TAKE(self)};
+    return VOLLEY_OK;
+}

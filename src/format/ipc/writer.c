@@ -1,0 +1,146 @@
+/* Tables and enumerations are those of Arrow's Message.fbs and Schema.fbs. */
+#include "format/ipc/writer.h"
+
+#include "format/ipc/flatbuffer.h"
+#include "vector/arrow_column.h"
+
+enum { BODY_ALIGNMENT = 8, METADATA_V5 = 4 };
+enum { HEADER_SCHEMA = 1, HEADER_RECORD_BATCH = 3 };
+enum { PRECISION_SINGLE = 1, PRECISION_DOUBLE = 2 };
+enum { UNIT_DAY = 0, UNIT_MICROSECOND = 2, UNIT_NANOSECOND = 3, UNIT_MONTH_DAY_NANO = 2 };
+
+typedef struct field_node {
+    uint64_t length, null_count;
+} field_node;
+
+typedef struct body_range {
+    uint64_t offset, length;
+} body_range;
+
+/* Returns the slot of the header. */
+static flatbuffer_slot begin_message(text_builder *bytes, int header_type, size_t body_bytes) {
+    flatbuffer_slot root = flatbuffer_begin(bytes), header;
+    FLATBUFFER_TABLE(bytes, root, FLATBUFFER_SCALAR(int16_t, METADATA_V5),
+                     FLATBUFFER_SCALAR(uint8_t, header_type), FLATBUFFER_REFERENCE(&header),
+                     FLATBUFFER_SCALAR(int64_t, (int64_t)body_bytes));
+    return header;
+}
+
+static void write_prefix(ipc_sink sink, size_t metadata_bytes) {
+    uint32_t prefix[] = {UINT32_MAX, (uint32_t)metadata_bytes};
+    sink.write(sink.context, prefix, sizeof prefix);
+}
+
+static volley_status write_message(ipc_sink sink, text_builder *bytes, volley_error *err) {
+    flatbuffer_end(bytes);
+    const char *metadata = NEED(text_finish(bytes));
+    if (bytes->length > INT32_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "an Arrow message is larger than 2 GiB");
+    write_prefix(sink, bytes->length);
+    sink.write(sink.context, metadata, bytes->length);
+    return VOLLEY_OK;
+}
+
+static void put_type(text_builder *bytes, flatbuffer_slot slot, type_id id, arrow_type type) {
+    int64_t bits = 8 * (int64_t)type.byte_width;
+    int time_unit = id == TYPE_TIMESTAMP_NS ? UNIT_NANOSECOND : UNIT_MICROSECOND;
+    flatbuffer_slot zone;
+    if (id == TYPE_TIMESTAMPTZ) {
+        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit),
+                         FLATBUFFER_REFERENCE(&zone));
+        flatbuffer_string(bytes, zone, "UTC");
+        return;
+    }
+    switch (type.kind) {
+    case ARROW_INT:
+        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int32_t, bits),
+                         FLATBUFFER_SCALAR(bool, type.is_signed));
+        break;
+    case ARROW_FLOAT:
+        FLATBUFFER_TABLE(
+            bytes, slot,
+            FLATBUFFER_SCALAR(int16_t, bits == 32 ? PRECISION_SINGLE : PRECISION_DOUBLE));
+        break;
+    case ARROW_DECIMAL:
+        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int32_t, type.precision),
+                         FLATBUFFER_SCALAR(int32_t, type.scale), FLATBUFFER_SCALAR(int32_t, bits));
+        break;
+    case ARROW_DATE: FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, UNIT_DAY)); break;
+    case ARROW_TIME:
+        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit),
+                         FLATBUFFER_SCALAR(int32_t, bits));
+        break;
+    case ARROW_TIMESTAMP:
+        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit));
+        break;
+    case ARROW_INTERVAL:
+        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, UNIT_MONTH_DAY_NANO));
+        break;
+    default: flatbuffer_table(bytes, slot, NULL, 0);
+    }
+}
+
+static void put_field(text_builder *bytes, flatbuffer_slot slot, const field *column) {
+    arrow_type type = arrow_type_of(column->type);
+    flatbuffer_slot name, type_table, children;
+    FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_REFERENCE(&name),
+                     FLATBUFFER_SCALAR(bool, true) /* nullable */,
+                     FLATBUFFER_SCALAR(uint8_t, type.kind), FLATBUFFER_REFERENCE(&type_table),
+                     {0} /* dictionary */, FLATBUFFER_REFERENCE(&children));
+    flatbuffer_string(bytes, name, column->name);
+    put_type(bytes, type_table, column->type.id, type);
+    flatbuffer_references(bytes, children, 0);
+}
+
+volley_status ipc_write_schema(ipc_sink sink, const field *fields, uint32_t count, arena *scratch,
+                               volley_error *err) {
+    text_builder bytes = {.owner = scratch};
+    flatbuffer_slot header = begin_message(&bytes, HEADER_SCHEMA, 0), list;
+    FLATBUFFER_TABLE(&bytes, header, {0} /* little-endian */, FLATBUFFER_REFERENCE(&list));
+    flatbuffer_slot first = flatbuffer_references(&bytes, list, count);
+    for (uint32_t i = 0; i < count; i++)
+        put_field(&bytes, first + i * sizeof(uint32_t), &fields[i]);
+    return write_message(sink, &bytes, err);
+}
+
+static void write_buffers(ipc_sink sink, const arrow_column *column) {
+    static const char zeros[BODY_ALIGNMENT];
+    for (size_t i = 0; i < column->buffer_count; i++) {
+        if (!column->buffer_bytes[i]) continue;
+        sink.write(sink.context, column->buffers[i], column->buffer_bytes[i]);
+        sink.write(sink.context, zeros, -column->buffer_bytes[i] % BODY_ALIGNMENT);
+    }
+}
+
+volley_status ipc_write_batch(ipc_sink sink, const field *fields, const batch *rows, arena *scratch,
+                              volley_error *err) {
+    size_t count = rows->column_count, range_count = 0, body_bytes = 0;
+    arrow_column *columns = ALLOC(scratch, arrow_column, count);
+    field_node *nodes = ALLOC(scratch, field_node, count);
+    body_range *ranges = ALLOC(scratch, body_range, count * ARROW_BUFFERS_MAX);
+    for (size_t i = 0; i < count; i++) {
+        arrow_column *column = &columns[i];
+        TRY(arrow_column_convert(&rows->columns[i], rows->row_count, fields[i].name, scratch,
+                                 column, err));
+        nodes[i] = (field_node){rows->row_count, column->null_count};
+        for (size_t j = 0; j < column->buffer_count; j++) {
+            ranges[range_count++] = (body_range){body_bytes, column->buffer_bytes[j]};
+            body_bytes += ROUND_UP(column->buffer_bytes[j], BODY_ALIGNMENT);
+        }
+    }
+
+    text_builder bytes = {.owner = scratch};
+    flatbuffer_slot header = begin_message(&bytes, HEADER_RECORD_BATCH, body_bytes);
+    flatbuffer_slot node_list, range_list;
+    FLATBUFFER_TABLE(&bytes, header, FLATBUFFER_SCALAR(int64_t, rows->row_count),
+                     FLATBUFFER_REFERENCE(&node_list), FLATBUFFER_REFERENCE(&range_list));
+    flatbuffer_structs(&bytes, node_list, nodes, sizeof *nodes, count);
+    flatbuffer_structs(&bytes, range_list, ranges, sizeof *ranges, range_count);
+    TRY(write_message(sink, &bytes, err));
+    for (size_t i = 0; i < count; i++) write_buffers(sink, &columns[i]);
+    return VOLLEY_OK;
+}
+
+void ipc_write_end(ipc_sink sink) {
+    write_prefix(sink, 0);
+}

@@ -1,0 +1,43 @@
+/* arrow_column.h: types and vectors in the layout that other Arrow programs expect, for the C data
+ * interface and for IPC. Thread-safe; results live in the arena that is passed. */
+#pragma once
+#include "vector/vector.h"
+
+/* Numbered as in the Type union of Arrow's Schema.fbs. */
+typedef enum arrow_kind {
+    ARROW_NULL = 1,
+    ARROW_INT = 2,
+    ARROW_FLOAT = 3,
+    ARROW_BINARY = 4,
+    ARROW_UTF8 = 5,
+    ARROW_BOOL = 6,
+    ARROW_DECIMAL = 7,
+    ARROW_DATE = 8,
+    ARROW_TIME = 9,
+    ARROW_TIMESTAMP = 10,
+    ARROW_INTERVAL = 11,
+} arrow_kind;
+
+typedef struct arrow_type {
+    arrow_kind kind;
+    char format[16];    /* As the C data interface writes it. */
+    uint8_t byte_width; /* 0 for bits and strings. */
+    bool is_signed;
+    uint8_t precision, scale;
+} arrow_type;
+
+/* The type that DuckDB exports for a type that is not nested. */
+arrow_type arrow_type_of(sql_type type);
+
+enum { ARROW_BUFFERS_MAX = 3 };
+typedef struct arrow_column {
+    size_t null_count;
+    size_t buffer_count;
+    const void *buffers[ARROW_BUFFERS_MAX]; /* Validity comes first, and is NULL without NULLs. */
+    size_t buffer_bytes[ARROW_BUFFERS_MAX];
+} arrow_column;
+
+/* Copies the rows of a flat vector, with zeros under NULLs. Fails, naming the column, for a value
+ * that the Arrow type cannot hold. */
+MUST_USE volley_status arrow_column_convert(const vector *column, size_t count, const char *name,
+                                            arena *owner, arrow_column *out, volley_error *err);
