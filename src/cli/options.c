@@ -1,0 +1,155 @@
+#include "cli/options.h"
+
+#include "base/name.h"
+#include <unistd.h>
+
+const char cli_help_text[] =
+    "Volley runs SQL on Parquet files.\n"
+    "\n"
+    "Usage:\n"
+    "  volley                    Start the interactive shell\n"
+    "  volley demo               Make sample data in ./volley-demo and query it\n"
+    "  volley sql \"SELECT ...\"   Run statements, which end with \";\"\n"
+    "  volley sql -f FILE        Run those in a file, or with neither, on standard input\n"
+    "\n"
+    "Options:\n"
+    "  --format FORMAT     table, csv, jsonl or arrow (table on a terminal, else csv)\n"
+    "  --threads N         Threads per query (every core that the process may use)\n"
+    "  --memory SIZE       Memory limit, such as 4GB (80% of what the process may use)\n"
+    "  --set NAME=VALUE    Any setting; SELECT * FROM system.settings lists them\n"
+    "  --timing            Print each statement's time on standard error\n"
+    "  -h, --help          Print this text\n"
+    "  --version           Print the version\n"
+    "\n"
+    "Example:\n"
+    "  volley sql \"SELECT count(*) FROM 'data/*.parquet'\"\n"
+    "\n"
+    "Exit status: 0 done, 1 a statement failed, 2 wrong usage.\n";
+
+typedef enum word_kind {
+    WORD_COMMAND,
+    WORD_TIMING,
+    WORD_ABSENT,
+    WORD_FILE, /* From here on, a value follows. */
+    WORD_FORMAT,
+    WORD_SET,
+    WORD_SETTING,
+} word_kind;
+
+typedef struct word_def {
+    const char *name;
+    word_kind kind;
+    cli_command command;
+} word_def;
+
+static const word_def words[] = {
+    {"sql", WORD_COMMAND, CLI_SQL},   {"demo", WORD_COMMAND, CLI_DEMO},
+    {"help", WORD_COMMAND, CLI_HELP}, {"--help", WORD_COMMAND, CLI_HELP},
+    {"-h", WORD_COMMAND, CLI_HELP},   {"--version", WORD_COMMAND, CLI_VERSION},
+    {"--timing", WORD_TIMING},        {"-f", WORD_FILE},
+    {"--format", WORD_FORMAT},        {"--set", WORD_SET},
+    {"--threads", WORD_SETTING},      {"--memory", WORD_SETTING},
+    {"serve", WORD_ABSENT},           {"worker", WORD_ABSENT},
+    {"compact", WORD_ABSENT},         {"--connect", WORD_ABSENT},
+    {"--data", WORD_ABSENT},
+};
+
+/* SQL may start with a "--" comment, which then has a newline or a space where no option does. */
+static bool is_option(const char *argument) {
+    return argument[0] == '-' && !strchr(argument, '\n') &&
+           argument[strcspn(argument, " =")] != ' ';
+}
+
+static volley_status find_word(const char *name, const word_def **out, volley_error *err) {
+    name_suggestion suggestion = {.wanted = name};
+    for (*out = words; *out < words + COUNT_OF(words); ++*out) {
+        if (strcmp(name, (*out)->name) == 0) return VOLLEY_OK;
+        if ((*out)->kind != WORD_ABSENT) name_consider(&suggestion, (*out)->name);
+    }
+    error_format(err, VOLLEY_INVALID, "unknown %s \"%s\"", is_option(name) ? "option" : "command",
+                 name);
+    error_hint(err, strchr(name, ' ') ? "To run a statement, use: volley sql \"...\"."
+                                      : "See volley --help.");
+    name_suggest(&suggestion, err);
+    return VOLLEY_INVALID;
+}
+
+static volley_status set_source(cli_options *out, const char **source, const char *text,
+                                volley_error *err) {
+    if (out->sql || out->sql_path) {
+        error_format(err, VOLLEY_INVALID, "unexpected argument \"%s\"", text);
+        return error_hint(err, "Give the SQL once: as one quoted argument, or with -f.");
+    }
+    *source = text;
+    return VOLLEY_OK;
+}
+
+static volley_status apply_word(arena *owner, const word_def *word, const char *text,
+                                cli_options *out, volley_error *err) {
+    switch (word->kind) {
+    case WORD_COMMAND: out->command = word->command; break;
+    case WORD_TIMING: out->is_timed = true; break;
+    case WORD_ABSENT:
+        error_format(err, VOLLEY_UNSUPPORTED, "\"%s\" is not in this version", word->name);
+        return error_hint(err, "See volley --help.");
+    case WORD_FILE: return set_source(out, &out->sql_path, text, err);
+    case WORD_FORMAT:
+        out->format = printer_find(text);
+        if (out->format) break;
+        error_format(err, VOLLEY_INVALID, "unknown format \"%s\"", text);
+        return error_hint(err, "The formats are table, csv, jsonl and arrow.");
+    case WORD_SET: {
+        size_t length = strcspn(text, "=");
+        if (!text[length])
+            return error_set(err, VOLLEY_INVALID, "--set needs NAME=VALUE, not \"%s\"", text);
+        const char *name = NEED(arena_copy_text(owner, text, length));
+        LIST_PUSH(owner, &out->settings, (cli_setting){name, text + length + 1});
+        break;
+    }
+    case WORD_SETTING:
+        LIST_PUSH(owner, &out->settings, (cli_setting){word->name + strlen("--"), text});
+        break;
+    }
+    return VOLLEY_OK;
+}
+
+/* Consumes a command or an option, with its value. */
+static volley_status take_word(arena *owner, char ***arguments, cli_options *out,
+                               volley_error *err) {
+    const char *name = *(*arguments)++, *text = is_option(name) ? strchr(name, '=') : NULL;
+    if (text) name = NEED(arena_copy_text(owner, name, (size_t)(text++ - name)));
+    const word_def *word;
+    TRY(find_word(name, &word, err));
+    if (word->kind >= WORD_FILE && !text) {
+        if (!**arguments) return error_set(err, VOLLEY_INVALID, "%s needs a value", name);
+        text = *(*arguments)++;
+    } else if (word->kind < WORD_ABSENT && text) {
+        return error_set(err, VOLLEY_INVALID, "%s takes no value", name);
+    }
+    return apply_word(owner, word, text, out, err);
+}
+
+volley_status cli_options_parse(arena *owner, char **arguments, cli_options *out,
+                                volley_error *err) {
+    *out = (cli_options){.command = CLI_SHELL};
+    for (bool options_ended = false; *arguments;) {
+        if (!options_ended && strcmp(*arguments, "--") == 0) {
+            options_ended = true;
+            arguments++;
+        } else if (out->command == CLI_SHELL || (!options_ended && is_option(*arguments))) {
+            TRY(take_word(owner, &arguments, out, err));
+            if (out->command == CLI_HELP || out->command == CLI_VERSION) return VOLLEY_OK;
+        } else {
+            TRY(set_source(out, &out->sql, *arguments++, err));
+        }
+    }
+    if (out->command != CLI_SQL && (out->sql || out->sql_path))
+        return error_set(err, VOLLEY_INVALID, "only \"volley sql\" takes SQL or -f");
+    if (out->command == CLI_DEMO && out->format == &printer_arrow)
+        return error_set(err, VOLLEY_INVALID, "the demo prints text, so it has no arrow format");
+    if (out->command == CLI_SHELL && !isatty(STDIN_FILENO)) out->command = CLI_SQL;
+    if (!out->format)
+        out->format =
+            out->command == CLI_DEMO || isatty(STDOUT_FILENO) ? &printer_table : &printer_csv;
+    return VOLLEY_OK;
+}

@@ -1,0 +1,23 @@
+/* options.h: the command line. Options borrow from the arguments and from an arena. */
+#pragma once
+#include "cli/printer.h"
+
+typedef enum cli_command { CLI_SHELL, CLI_SQL, CLI_DEMO, CLI_HELP, CLI_VERSION } cli_command;
+
+typedef struct cli_setting {
+    const char *name, *text;
+} cli_setting;
+
+typedef struct cli_options {
+    cli_command command;
+    const char *sql, *sql_path; /* At most one. With neither, SQL comes from standard input. */
+    const printer_format *format;
+    bool is_timed;
+    LIST(cli_setting) settings;
+} cli_options;
+
+extern const char cli_help_text[];
+
+/* `arguments` starts after the program's name and ends with NULL. Any failure is wrong usage. */
+MUST_USE volley_status cli_options_parse(arena *owner, char **arguments, cli_options *out,
+                                         volley_error *err);
