@@ -325,7 +325,7 @@ static volley_status read_rows(parquet_cursor *self, parquet_rows rows, arena *s
         done += part.count;
         /* The next page takes the buffer of this one. */
         if (done < rows.count && out->shape == VECTOR_FLAT)
-            TRY(vector_copy(out, part.count, scratch, out, err));
+            TRY(vector_copy(out, part.count, scratch, scratch, out, err));
         LIST_PUSH(scratch, &pieces, (piece){*out, part.count});
     }
     return join_pieces(pieces, rows.count, scratch, out, err);
