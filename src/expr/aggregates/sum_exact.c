@@ -196,15 +196,6 @@ static bool average(void *out, const void *state, const aggregate_call *call) {
 }
 AGGREGATE_FINISH(avg_finish, double, average)
 
-static bool average_time(void *out, const void *state, UNUSED const aggregate_call *call) {
-    const exact_sum *sum = state;
-    if (!sum->count) return false;
-    *(int64_t *)out =
-        (int64_t)(sum->total / sum->count) + (sum->total % sum->count > sum->count / 2);
-    return true;
-}
-AGGREGATE_FINISH(avg_time_finish, int64_t, average_time)
-
 static bool all_true(void *out, const void *state, UNUSED const aggregate_call *call) {
     const exact_sum *sum = state;
     *(uint8_t *)out = sum->total == sum->count;
@@ -223,6 +214,5 @@ AGGREGATE_FINISH(bool_or_finish, uint8_t, any_true)
     { sizeof(exact_sum), sum_update, sum_retract, sum_merge, finish }
 const aggregate_steps aggregate_sum_exact_steps = SUM_STEPS(sum_finish);
 const aggregate_steps aggregate_avg_exact_steps = SUM_STEPS(avg_finish);
-const aggregate_steps aggregate_avg_time_steps = SUM_STEPS(avg_time_finish);
 const aggregate_steps aggregate_bool_and_steps = SUM_STEPS(bool_and_finish);
 const aggregate_steps aggregate_bool_or_steps = SUM_STEPS(bool_or_finish);

@@ -74,7 +74,8 @@ static volley_status exact_round(void *out, func_call *call, volley_error *err) 
     return exact_map(out, call, round_step, err);
 }
 
-/* The result keeps the precision, and only the decimals that remain. */
+/* The result has only the decimals that remain. A carry takes the place of one, if any was dropped.
+ */
 static volley_status bind_round_decimal(func_binding *call, volley_error *err) {
     int32_t digits = 0;
     if (call->count > 1) {
@@ -87,7 +88,9 @@ static volley_status bind_round_decimal(func_binding *call, volley_error *err) {
         digits = call->args[1]->constant.is_null ? 0 : call->args[1]->constant.as.i32;
     }
     sql_type type = call->args[0]->type;
-    call->type = type_decimal(type.precision, MIN(MAX(digits, 0), type.scale));
+    bool may_grow = digits < 0 && !type.scale && type.precision < DECIMAL_DIGITS_MAX &&
+                    call->function->variant == ROUND_NEAREST;
+    call->type = type_decimal(type.precision + may_grow, MIN(MAX(digits, 0), type.scale));
     return VOLLEY_OK;
 }
 

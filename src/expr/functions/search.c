@@ -85,22 +85,27 @@ static ALWAYS_INLINE size_t sift_with(find_candidates *candidates, uint32_t *row
                                       const string_view *strings, byte_span needle) {
     probes wanted = probes_of(needle);
     uint32_t open[BATCH_ROWS_MAX];
+    uint8_t outcomes[BATCH_ROWS_MAX];
+    enum { HIT = 1, HAS_MORE = 2 };
     size_t kept = 0, open_count = 0;
     for (size_t i = 0; i < count; i++) {
         open[open_count] = rows[i];
         open_count += strings[rows[i]].length >= needle.length;
     }
     for (size_t start = 0; open_count; start += PLACES) {
+        for (size_t i = 0; i < open_count; i++) {
+            const string_view *string = &strings[open[i]];
+            size_t places = string->length - needle.length + 1 - start;
+            uint64_t found = candidates(string_data(string) + start, &wanted);
+            outcomes[i] =
+                (found << (PLACES - MIN(places, PLACES)) != 0) * HIT + (places > PLACES) * HAS_MORE;
+        }
+        /* Apart from the loop above, whose loads would wait for the addresses of these stores. */
         size_t still_open = 0;
         for (size_t i = 0; i < open_count; i++) {
-            uint32_t row = open[i];
-            size_t places = strings[row].length - needle.length + 1 - start;
-            uint64_t found = candidates(string_data(&strings[row]) + start, &wanted);
-            bool is_hit = found << (PLACES - MIN(places, PLACES));
-            rows[kept] = row;
-            kept += is_hit;
-            open[still_open] = row;
-            still_open += !is_hit & (places > PLACES);
+            rows[kept] = open[still_open] = open[i];
+            kept += outcomes[i] & HIT;
+            still_open += outcomes[i] == HAS_MORE;
         }
         open_count = still_open;
     }
