@@ -1,0 +1,80 @@
+# The entry points for users and CI. CMake does the building; CONTRIBUTING.md describes each target.
+
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 30
+BENCH_ARGS ?=
+
+# Formatting and diagnostics differ between LLVM releases, so one is named.
+LLVM := 14
+# DuckDB, the oracle, needs Python 3.11, which Ubuntu 22.04 packages beside its default 3.10.
+PYTHON ?= $(if $(shell grep -s jammy /etc/os-release),python3.11,python3)
+VENV := build/venv
+C_FILES = $(shell find src include tests examples scripts -name '*.[ch]' -o -name '*.inc' -o -name '*.cpp')
+CLANG := -DCMAKE_C_COMPILER=clang-$(LLVM) -DCMAKE_CXX_COMPILER=clang++-$(LLVM)
+
+# $(call build,FOLDER,CMAKE OPTIONS,TARGETS)
+build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && ninja -C $(1) $(3)
+
+.NOTPARALLEL:
+.PHONY: all demo test test-services lint format bench fuzz install clean
+
+all:
+	@scripts/install-packages build
+	@$(call build,build,,volley volley_static volley_shared)
+
+demo: all
+	@build/volley demo
+
+test: $(VENV)/ready
+	@scripts/install-packages build test
+	@$(call build,build,-DVOLLEY_TESTS=ON)
+	@$(call build,build/sanitize,-DVOLLEY_TESTS=ON -DVOLLEY_SANITIZE=ON)
+	@$(VENV)/bin/python -m scripts.run_tests
+
+test-services:
+	@echo "No part of Volley talks to a server yet, so there are no service tests to run."
+
+lint: $(VENV)/ready
+	@scripts/install-packages build test lint
+	@clang-format-$(LLVM) --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/python -m scripts.check_includes
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	@$(call build,build/lint-gcc,-DVOLLEY_TESTS=ON -DVOLLEY_WERROR=ON \
+		-DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++)
+	@$(call build,build/lint-clang,-DVOLLEY_TESTS=ON -DVOLLEY_WERROR=ON $(CLANG))
+	find src examples scripts -name '*.c' -o -name '*.cpp' | \
+		xargs -n 4 -P $$(nproc) clang-tidy-$(LLVM) -p build/lint-clang --quiet \
+		--extra-arg=-fno-caret-diagnostics
+
+format: $(VENV)/ready
+	@scripts/install-packages lint
+	@clang-format-$(LLVM) -i $(C_FILES)
+	$(VENV)/bin/ruff format
+
+bench: all build/bench-venv/ready
+	build/bench-venv/bin/python -m bench.tpch $(BENCH_ARGS)
+
+fuzz:
+	@scripts/install-packages build fuzz
+	@$(call build,build/fuzz,-DVOLLEY_FUZZ=ON -DVOLLEY_SANITIZE=ON $(CLANG),fuzzers)
+	@set -e; for name in $(basename $(notdir $(wildcard tests/fuzz/*_fuzz.c))); do \
+		mkdir -p build/fuzz/corpus/$$name; \
+		build/fuzz/$$name -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/ \
+			build/fuzz/corpus/$$name; \
+	done
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
+clean:
+	rm -rf build
+
+$(VENV)/ready: tests/requirements.txt
+build/bench-venv/ready: bench/requirements.txt
+$(VENV)/ready build/bench-venv/ready:
+	@scripts/install-packages $(filter python3 python3.11,$(PYTHON))
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --upgrade -r $^
+	@touch $@

@@ -1,0 +1,65 @@
+"""Runs the tests on the release and the sanitizer build side by side, and prints one count."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tests.build import ROOT
+
+SUITES = {
+    "build": [],
+    # Python cannot load a sanitized library (tests/unit/library_test.c covers that), and DuckDB's
+    # replay does not depend on the build.
+    "build/sanitize": [
+        "--ignore=tests/test_library.py",
+        "--deselect=tests/test_sql.py::test_duckdb",
+    ],
+}
+
+
+def count_outcomes(report: Path, exit_status: int) -> Counter[str]:
+    """A run that fails without blaming a test, as in a crash, counts as one failure."""
+    counts: Counter[str] = Counter()
+    for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
+        tags = {child.tag for child in case}
+        if tags & {"failure", "error"}:
+            counts["failed"] += 1
+        else:
+            counts["skipped" if "skipped" in tags else "passed"] += 1
+    if exit_status != 0 and not counts["failed"]:
+        counts["failed"] = 1
+    return counts
+
+
+def run_suite(build: str) -> Counter[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.xml")
+        options = ["-q", "-rfEs", f"--junitxml={report}", f"--basetemp={folder}/files"]
+        process = subprocess.run(
+            [sys.executable, "-m", "pytest", *options, *SUITES[build]],
+            cwd=ROOT,
+            env={**os.environ, "VOLLEY_BUILD": build},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        print(f"\nTests on {build}:\n{process.stdout.decode(errors='replace')}", flush=True)
+        return count_outcomes(report, process.returncode)
+
+
+def main() -> int:
+    print(f"Running the tests on {' and '.join(SUITES)}; this takes a few minutes.", flush=True)
+    with ThreadPoolExecutor() as pool:
+        counts = sum(pool.map(run_suite, SUITES), Counter[str]())
+    passed, failed, skipped = counts["passed"], counts["failed"], counts["skipped"]
+    (ROOT / "build" / "test-counts").write_text(f"{passed} {failed} {skipped}\n")
+    print(f"{passed} passed, {failed} failed" + (f", {skipped} skipped" if skipped else ""))
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
