@@ -44,12 +44,17 @@ void flag_table_init(flag_table *table, const uint8_t *flags, size_t count) {
 static void look_up_baseline(uint8_t *restrict out, const flag_table *table, const uint32_t *codes,
                              size_t count) {
     const uint8_t *flags = table->flags;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++) {
-        uint32_t flag = flags[codes[i]];
-        __asm__("" : "+r"(flag)); /* Assembling a vector from single bytes is slower. */
-        out[i] = (uint8_t)flag;
+    size_t i = 0;
+    /* Loads and stores are what limits this loop, so it reads codes and writes flags in words. */
+    for (; i + 8 <= count; i += 8) {
+        uint64_t word = 0;
+        for (size_t j = 8; j > 0; j -= 2) {
+            uint64_t pair = LOAD(uint64_t, codes + i + j - 2);
+            word = word << 16 | (uint64_t)flags[pair >> 32] << 8 | flags[(uint32_t)pair];
+        }
+        memcpy(out + i, &word, sizeof word);
     }
+    for (; i < count; i++) out[i] = flags[codes[i]];
 }
 
 #if CPU_X86

@@ -1,5 +1,6 @@
 #include "expr/kernels/in_set.h"
 
+#include "base/cpu.h"
 #include "expr/kernels/compare.h"
 #include "expr/kernels/flags.h"
 #include "vector/hash.h"
@@ -62,12 +63,37 @@ volley_status in_set_create(arena *owner, const expr *node, const in_set **out, 
     return VOLLEY_OK;
 }
 
+/* Tests four items a pass, since narrowing the outcome to bytes costs more than comparing. */
+#define SEARCH_KERNEL(T)                                                                           \
+    KERNEL(void, search_##T,                                                                       \
+           (uint8_t *restrict found, const T *values, size_t count, const T *items,                \
+            size_t item_count),                                                                    \
+           (found, values, count, items, item_count)) {                                            \
+        for (size_t at = 0, last = item_count - 1; at < item_count; at += 4) {                     \
+            T a = items[at], b = items[MIN(at + 1, last)];                                         \
+            T c = items[MIN(at + 2, last)], d = items[MIN(at + 3, last)];                          \
+            for (size_t i = 0; i < count; i++)                                                     \
+                found[i] |=                                                                        \
+                    (values[i] == a) | (values[i] == b) | (values[i] == c) | (values[i] == d);     \
+        }                                                                                          \
+    }
+SEARCH_KERNEL(int32_t)
+SEARCH_KERNEL(int64_t)
+
 static volley_status search_linear(uint8_t *found, const in_set *set, const vector *column,
                                    size_t count, arena *scratch, volley_error *err) {
+    memset(found, 0, count);
+    if (set->storage == STORAGE_I32) {
+        DISPATCH(search_int32_t)(found, column->values, count, (void *)set->items, set->count);
+        return VOLLEY_OK;
+    }
+    if (set->storage == STORAGE_I64) {
+        DISPATCH(search_int64_t)(found, column->values, count, (void *)set->items, set->count);
+        return VOLLEY_OK;
+    }
     uint8_t *is_equal = NEED(flags_alloc(scratch, count));
     vector item = *column;
     item.shape = VECTOR_CONSTANT;
-    memset(found, 0, count);
     for (size_t i = 0; i < set->count; i++) {
         item.values = set->items + i * storage_width(set->storage);
         if (vector_is_narrow(column) && LOAD(int128, item.values) != LOAD(int64_t, item.values))
