@@ -1,0 +1,95 @@
+/* Reads the input as a Parquet file. Each column is read by two cursors, one of every row and one
+ * of a selection, and they must agree. Any folder of small Parquet files makes a corpus. */
+#include "base/cpu.h"
+#include "format/parquet/cursor.h"
+#include "vector/batch.h"
+#include "vector/hash.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { BUDGET_BYTES = 64 << 20, WINDOWS_MAX = 64 };
+
+typedef struct trial {
+    arena *scratch;
+    parquet_cursor *whole, *sparse;
+    uint64_t window_count, random;
+} trial;
+
+static uint32_t draw(trial *self, uint32_t bound) {
+    return (uint32_t)(hash_integer(++self->random) % bound);
+}
+
+static bool same_value(value a, value b) {
+    return a.is_null == b.is_null && (a.is_null || value_compare(&a, &b) == 0);
+}
+
+static volley_status compare_window(trial *self, uint64_t first, size_t count, volley_error *err) {
+    arena_reset(self->scratch);
+    uint32_t *selection = ALLOC(self->scratch, uint32_t, count);
+    size_t selected = 0;
+    uint32_t odds = 1u << draw(self, 10);
+    for (uint32_t row = 0; row < count; row++)
+        if (!draw(self, odds)) selection[selected++] = row;
+
+    vector all, some;
+    TRY(parquet_cursor_read(self->whole, (parquet_rows){first, NULL, count}, self->scratch, &all,
+                            err));
+    if (!selected) return VOLLEY_OK;
+    volley_status status = parquet_cursor_read(
+        self->sparse, (parquet_rows){first, selection, selected}, self->scratch, &some, err);
+    if (status == VOLLEY_OUT_OF_MEMORY) return status;
+    if (status != VOLLEY_OK) abort();
+    for (size_t i = 0; i < selected; i++)
+        if (!same_value(vector_get(&all, selection[i]), vector_get(&some, i))) abort();
+    /* Copying touches what lies under NULLs too. */
+    TRY(vector_copy(&all, count, self->scratch, self->scratch, &all, err));
+    return vector_copy(&some, selected, self->scratch, self->scratch, &some, err);
+}
+
+static volley_status compare_chunk(trial *self, const parquet_file *file, uint32_t group,
+                                   const parquet_column *column, volley_error *err) {
+    column_stats stats;
+    TRY(parquet_chunk_stats(file, group, column, self->scratch, &stats, err));
+    if (type_is_nested(column->type) || column->type.id == TYPE_NULL) return VOLLEY_OK;
+    parquet_cursor_enter(self->whole, file, group, column);
+    parquet_cursor_enter(self->sparse, file, group, column);
+    uint64_t row_count = file->row_groups[group].row_count;
+    for (uint64_t first = 0; first < row_count && self->window_count++ < WINDOWS_MAX;) {
+        size_t count = 1 + draw(self, BATCH_ROWS_MAX);
+        count = MIN(count, row_count - first);
+        TRY(compare_window(self, first, count, err));
+        first += count;
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status compare_file(const char *path, uint64_t seed, volley_error *err) {
+    memory_budget budget = {.limit_bytes = BUDGET_BYTES};
+    SCOPED(arena) memory = arena_init(&budget);
+    parquet_file file;
+    TRY(parquet_file_open(path, &memory, &file, err));
+    parquet_source *source = NEED(parquet_source_create(&memory));
+    trial self = {.scratch = NEED(arena_new_child(&memory, &budget)),
+                  .whole = NEED(parquet_cursor_create(&memory, source)),
+                  .sparse = NEED(parquet_cursor_create(&memory, source)),
+                  .random = seed};
+    for (uint32_t group = 0; group < file.row_group_count; group++)
+        for (uint32_t i = 0; i < file.column_count; i++)
+            TRY(compare_chunk(&self, &file, group, &file.columns[i], err));
+    return VOLLEY_OK;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    int descriptor = memfd_create("input", 0);
+    if (descriptor < 0 || write(descriptor, data, size) != (ssize_t)size) abort();
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    cpu_level_use((cpu_level)(size % (cpu_level_detect() + 1)));
+    volley_error err;
+    compare_file(path, size, &err);
+    close(descriptor);
+    return 0;
+}

@@ -1,0 +1,83 @@
+"""Builds Parquet files byte by byte, for what no writer will produce: damage, lying statistics and
+the habits of old writers. A Thrift struct is a dict from the field ids of parquet.thrift."""
+
+import struct
+
+BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTE_ARRAY, FIXED = range(8)
+REQUIRED, OPTIONAL, REPEATED = range(3)
+PLAIN, RLE, BIT_PACKED, DELTA, DELTA_LENGTH, DELTA_BYTES, DICTIONARY, SPLIT = 0, *range(3, 10)
+UTF8, DECIMAL, TIME_MICROS, TIMESTAMP_MILLIS, UINT_8, UINT_32, INT_8 = 0, 5, 8, 9, 11, 13, 15
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def zigzag(number):
+    return varint(number << 1 ^ number >> 63)
+
+
+def thrift_type(item):
+    if isinstance(item, bool):
+        return 1 if item else 2
+    return {int: 6, bytes: 8, list: 9, dict: 12}[type(item)]
+
+
+def thrift(item):
+    if isinstance(item, bool):
+        return b""
+    if isinstance(item, int):
+        return zigzag(item)
+    if isinstance(item, bytes):
+        return varint(len(item)) + item
+    if isinstance(item, list):
+        kind = thrift_type(item[0]) if item else 12
+        return bytes([0xF0 | kind]) + varint(len(item)) + b"".join(map(thrift, item))
+    fields = sorted((key, member) for key, member in item.items() if member is not None)
+    encoded = (bytes([thrift_type(each)]) + zigzag(key) + thrift(each) for key, each in fields)
+    return b"".join(encoded) + b"\0"
+
+
+def ints(*numbers):
+    return struct.pack(f"<{len(numbers)}i", *numbers)
+
+
+def longs(*numbers):
+    return struct.pack(f"<{len(numbers)}q", *numbers)
+
+
+def strings(*items):
+    return b"".join(ints(len(item)) + item for item in items)
+
+
+def run(count, number):
+    """A repeated run, of a width up to eight bits."""
+    return varint(count << 1) + bytes([number])
+
+
+def constant_deltas(count, first, step):
+    return varint(128) + varint(4) + varint(count) + zigzag(first) + zigzag(step) + bytes(4)
+
+
+def page(count, body, encoding=PLAIN, header=None):
+    details = {1: count, 2: encoding, 3: RLE, 4: RLE}
+    return thrift({1: 0, 2: len(body), 3: len(body), 5: details} | (header or {})) + body
+
+
+def dictionary_page(count, body):
+    return thrift({1: 2, 2: len(body), 3: len(body), 7: {1: count, 2: PLAIN}}) + body
+
+
+def wrap(data, footer):
+    return b"PAR1" + data + footer + ints(len(footer)) + b"PAR1"
+
+
+def one_column(rows, pages, kind=INT32, *, element=None, meta=None, chunk=None, footer=None):
+    """A file with the column "x". The keywords replace fields of the structs that they name."""
+    element = {1: kind, 3: REQUIRED, 4: b"x"} | (element or {})
+    meta = {1: kind, 2: [0], 3: [b"x"], 4: 0, 5: rows, 6: len(pages), 7: len(pages), 9: 4} | (
+        meta or {}
+    )
+    group = {1: [{2: 0, 3: meta} | (chunk or {})], 2: len(pages), 3: rows}
+    whole = {1: 1, 2: [{4: b"root", 5: 1}, element], 3: rows, 4: [group]} | (footer or {})
+    return wrap(pages, thrift(whole))
