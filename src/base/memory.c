@@ -30,7 +30,7 @@ static void budget_refund(memory_budget *budget, const memory_budget *until, siz
 
 static bool budget_charge(memory_budget *budget, size_t bytes) {
     for (memory_budget *level = budget; level; level = level->parent) {
-        size_t used = level->used_bytes += bytes;
+        size_t used = atomic_fetch_add(&level->used_bytes, bytes) + bytes;
         if (level->limit_bytes && used > level->limit_bytes) {
             budget_refund(budget, level->parent, bytes);
             return false;
