@@ -1,5 +1,5 @@
-/* Calls. Most go to the registry. The conditionals are lowered here, since they evaluate only some
- * arguments, and so is the clock, which stands still for a statement. */
+/* Calls. Most go to the registry. COALESCE is a kind of node, and the clock stands still for a
+ * statement, so those are bound here. */
 #include "sql/binder/select.h"
 
 static const struct clock_function {
@@ -32,55 +32,17 @@ volley_status bind_clock(binder *b, const char *name, bool is_call, const expr *
     return VOLLEY_OK;
 }
 
-static volley_status make_coalesce(binder *b, UNUSED scope *s, expr_list args, const expr **out,
-                                   volley_error *err) {
+static volley_status make_coalesce(binder *b, expr_list args, const expr **out, volley_error *err) {
+    if (!args.count) return error_set(err, VOLLEY_INVALID, "COALESCE needs an argument");
     TRY(bind_unify(b, args.items, args.count, 1, "COALESCE", err));
     *out = NEED(expr_make(b->owner, EXPR_COALESCE, args.items, args.count));
     return VOLLEY_OK;
 }
 
-static volley_status make_if(binder *b, UNUSED scope *s, expr_list args, const expr **out,
-                             volley_error *err) {
-    TRY(expr_bind_cast(b->owner, args.items[0], type_of(TYPE_BOOLEAN), false, args.items, err));
-    return bind_make_case(b, args, out, err);
-}
-
-static volley_status make_nullif(binder *b, scope *s, expr_list args, const expr **out,
-                                 volley_error *err) {
-    const expr *operand = args.items[0], *equal;
-    TRY(bind_reuse(b, s, 2, &operand, err));
-    TRY(bind_make_comparison(b, COMPARE_EQ, operand, args.items[1], &equal, err));
-    const expr *null = NEED(expr_constant(b->owner, value_null(operand->type)));
-    *out = NEED(expr_make(b->owner, EXPR_CASE, (const expr *[]){equal, null, operand}, 3));
-    return VOLLEY_OK;
-}
-
-static const struct conditional {
-    const char *name;
-    uint32_t arg_count; /* 0 for one or more. */
-    volley_status (*make)(binder *, scope *, expr_list, const expr **, volley_error *);
-} conditionals[] = {
-    {"coalesce", 0, make_coalesce},
-    {"ifnull", 2, make_coalesce},
-    {"if", 3, make_if},
-    {"nullif", 2, make_nullif},
-};
-
-static volley_status make_conditional(binder *b, scope *s, const struct conditional *function,
-                                      expr_list args, const expr **out, volley_error *err) {
-    if (function->arg_count && args.count != function->arg_count)
-        return error_set(err, VOLLEY_INVALID, "function \"%s\" takes %u arguments, not %u",
-                         function->name, function->arg_count, args.count);
-    if (!args.count)
-        return error_set(err, VOLLEY_INVALID, "function \"%s\" needs an argument", function->name);
-    return function->make(b, s, args, out, err);
-}
-
 /* The registry does not know the functions of this file, so one of them may be nearer. */
 static volley_status suggest_function(const char *name, volley_error *err) {
     name_suggestion nearest = {.wanted = name};
-    for (size_t i = 0; i < COUNT_OF(conditionals); i++)
-        name_consider(&nearest, conditionals[i].name);
+    name_consider(&nearest, "coalesce");
     for (size_t i = 0; i < COUNT_OF(clock_functions); i++)
         name_consider(&nearest, clock_functions[i].name);
     return !*err->hint || nearest.distance == 1 ? name_suggest(&nearest, err) : err->status;
@@ -100,9 +62,11 @@ volley_status bind_call(binder *b, scope *s, const ast_expr *node, const expr **
     }
     expr_list args;
     TRY(bind_args(b, s, node, &args, err));
-    for (size_t i = 0; is_named && i < COUNT_OF(conditionals); i++)
-        if (name_equal(name, conditionals[i].name))
-            return make_conditional(b, s, &conditionals[i], args, out, err);
+    if (name_equal(name, "coalesce")) return make_coalesce(b, args, out, err);
+    /* Between two types, NULLIF is a CASE that has its operand twice. */
+    if (name_equal(name, "nullif") && args.count == 2 &&
+        !type_equal(args.items[0]->type, args.items[1]->type))
+        TRY(bind_reuse(b, s, 2, &args.items[0], err));
     volley_status status = expr_bind_call(b->owner, name, args.items, args.count, out, err);
     if (status == VOLLEY_OK) b->volatile_calls += (*out)->is_volatile;
     return status == VOLLEY_NOT_FOUND ? suggest_function(name, err) : status;

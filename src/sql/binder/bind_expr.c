@@ -94,7 +94,8 @@ volley_status bind_unify(binder *b, const expr **items, size_t count, size_t str
     return VOLLEY_OK;
 }
 
-volley_status bind_make_case(binder *b, expr_list args, const expr **out, volley_error *err) {
+/* `args` is when, then, ..., else. */
+static volley_status make_case(binder *b, expr_list args, const expr **out, volley_error *err) {
     /* With a gap before ELSE, every result is at an odd index. */
     uint32_t last = args.count - 1;
     LIST_PUSH(b->owner, &args, args.items[last]);
@@ -122,7 +123,7 @@ static volley_status bind_case(binder *b, scope *s, const ast_expr *node, const 
                    bind_make_comparison(b, COMPARE_EQ, operand, item, &item, err));
         LIST_PUSH(b->owner, &bound, item);
     }
-    return bind_make_case(b, bound, out, err);
+    return make_case(b, bound, out, err);
 }
 
 static volley_status bind_logic(binder *b, scope *s, const ast_expr *node, const expr **out,
@@ -151,9 +152,7 @@ static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, con
     case AST_CALL: return bind_call(b, s, node, out, err);
     case AST_CAST:
         TRY(bind_expr(b, s, node->args.items[0], out, err));
-        /* A literal that is given a type no longer adapts to what it meets. */
-        if ((*out)->kind == EXPR_CONSTANT && type_equal((*out)->type, node->type))
-            *out = NEED(expr_constant(b->owner, (*out)->constant));
+
         return expr_bind_cast(b->owner, *out, node->type, node->is_try, out, err);
     case AST_IS_NULL:
         TRY(bind_expr(b, s, node->args.items[0], out, err));
@@ -179,7 +178,7 @@ static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, con
 volley_status bind_expr(binder *b, scope *s, const ast_expr *node, const expr **out,
                         volley_error *err) {
     if (s->clause.is_after_grouping) {
-        TRY(select_find_key_text(b, s->select, node, out, err));
+        TRY(select_match_key(b, s, node, out, err));
         if (*out) return VOLLEY_OK;
     }
     TRY(bind_descend(b, node->position, err));

@@ -41,9 +41,10 @@ static volley_status bind_natural(binder *b, join_binding *join, scope *left, sc
                                   volley_error *err) {
     LIST_EACH (column, right->columns) {
         scope_column *shared = NULL;
-        if (column->unqualified) TRY(scope_find(left, NULL, column->name, &shared, err));
+        if (column->unqualified && !column->is_synonym)
+            TRY(scope_find(left, NULL, column->name, &shared, err));
         ast_name name = {column->name, join->syntax->position};
-        if (shared) TRY(bind_using(b, join, left, right, name, err));
+        if (shared && !shared->is_synonym) TRY(bind_using(b, join, left, right, name, err));
     }
     if (join->merged.count) return VOLLEY_OK;
     error_format(err, VOLLEY_INVALID, "the sides of NATURAL JOIN have no column name in common");
@@ -162,7 +163,7 @@ static volley_status alias_joins(binder *b, scope *target, const ast_table *item
     expr_list columns = {0};
     name_list names = {0};
     LIST_EACH (column, target->columns) {
-        if (!column->unqualified) continue;
+        if (!column->unqualified || column->is_synonym) continue;
         bool is_renamed = names.count < item->column_names.count;
         LIST_PUSH(b->owner, &columns, column->unqualified);
         LIST_PUSH(b->owner, &names,

@@ -9,17 +9,16 @@ static volley_status bind_where(binder *b, scope *s, const ast_expr *where, plan
     return bind_push_filters(b, conjuncts, top, err);
 }
 
-static void enter_output_clause(scope *s, const char *name, bool prefers_aliases) {
+static void enter_output_clause(scope *s, const char *name) {
     s->clause = (clause){.name = name,
                          .attachments = &s->select->after_grouping,
                          .uses = &s->select->item_uses,
                          .visible_aliases = s->select->result_count,
-                         .is_after_grouping = true,
-                         .prefers_aliases = prefers_aliases};
+                         .is_after_grouping = true};
 }
 
 /* Under GROUP BY ALL, an item is a key if it varies and has no aggregate. That shows once it is
- * bound, so its subqueries are then moved below the grouping. */
+ * bound, so it is then bound again, below the grouping. */
 static volley_status bind_item_or_key(binder *b, scope *s, select_item *item, volley_error *err) {
     select_binding *select = s->select;
     size_t call_uses = select->call_use_count;
@@ -30,6 +29,7 @@ static volley_status bind_item_or_key(binder *b, scope *s, select_item *item, vo
 
     select->after_grouping.count = attachment_count;
     select->item_uses.count = use_count;
+    TRY(bind_count_repeat(b, item->text_bytes, err));
     clause saved = s->clause;
     const expr *key = item->value;
     s->clause = (clause){.name = "GROUP BY", .attachments = &select->before_grouping};
@@ -39,7 +39,7 @@ static volley_status bind_item_or_key(binder *b, scope *s, select_item *item, vo
 }
 
 static volley_status bind_items(binder *b, scope *s, bool groups_by_all, volley_error *err) {
-    enter_output_clause(s, "SELECT", false);
+    enter_output_clause(s, "SELECT");
     LIST_EACH (item, s->select->items) {
         if (groups_by_all) TRY_AT(item->position, bind_item_or_key(b, s, item, err));
         if (!groups_by_all || item->key) TRY(select_bind_item(b, s, item, &item->value, err));
@@ -77,18 +77,20 @@ static volley_status bind_output(binder *b, scope *s, const ast_query *query, pl
     TRY(select_bind_keys(b, s, query, err));
     TRY(bind_items(b, s, query->groups_by_all, err));
     if (query->having) {
-        enter_output_clause(s, "HAVING", true);
+        enter_output_clause(s, "HAVING");
+        s->clause.prefers_aliases = true;
         TRY(bind_conjuncts(b, s, query->having, &select->having, err));
     }
-    bool groups = query->has_group_by || query->having || select->keys.count || select->calls.count;
+
     order_term_list order = {0};
     if (query->order.count) {
-        enter_output_clause(s, "ORDER BY", groups);
+        enter_output_clause(s, "ORDER BY");
         s->clause.is_after_grouping = query->kind == AST_SELECT;
         TRY(select_bind_order(b, s, query, &order, err));
     }
 
-    if (groups || select->calls.count) TRY(select_push_grouping(b, select, top, err));
+    if (query->has_group_by || query->having || select->keys.count || select->calls.count)
+        TRY(select_push_grouping(b, select, top, err));
     TRY(bind_push_filters(b, select->having, top, err));
     TRY(push_projection(b, select, top, err));
     if (query->kind == AST_SELECT && query->is_distinct)
@@ -104,6 +106,7 @@ volley_status bind_select(binder *b, scope *outer, const ast_query *query, plan_
     select->input_first = b->context->column_count;
     TRY(query->from ? bind_from(b, s, query->from, out, err) : bind_single_row(b, out, err));
     select->input_end = b->context->column_count;
+    select->key_map.owner = b->owner;
     s->select = select;
     TRY(select_list_items(b, s, query, err));
     if (query->where) TRY(bind_where(b, s, query->where, out, err));

@@ -9,6 +9,7 @@ typedef struct source {
     plan_node *rows;
     const char *name;
     name_list column_names;
+    bool is_series; /* An alias names its one column too. */
 } source;
 
 /* Each list of paths is opened once, so that the statement sees one state of the files, and the
@@ -199,7 +200,7 @@ static volley_status bind_range(binder *b, scope *outer, const ast_table *call, 
 }
 
 static volley_status bind_table_function(binder *b, scope *outer, const ast_table *call,
-                                         plan_node **out, volley_error *err) {
+                                         source *out, volley_error *err) {
     static const struct {
         const char *name;
         __typeof__(&bind_range) bind; /* NULL if it is not supported. */
@@ -219,17 +220,29 @@ static volley_status bind_table_function(binder *b, scope *outer, const ast_tabl
         if (functions[i].bind) name_consider(&nearest, functions[i].name);
         if (!name_equal(call->name, functions[i].name)) continue;
         if (!functions[i].bind) return sql_unsupported(err, call->position, functions[i].name);
-        return functions[i].bind(b, outer, call, out, err);
+        out->is_series = functions[i].bind == bind_range;
+        return functions[i].bind(b, outer, call, &out->rows, err);
     }
     error_format(err, VOLLEY_NOT_FOUND, "table function \"%s\" does not exist", call->name);
     return name_suggest(&nearest, err);
+}
+
+/* In `range(3) i`, the column is `i`, and still answers to `range`. */
+static volley_status name_series(binder *b, scope *target, const char *alias, volley_error *err) {
+    scope_column synonym = target->columns.items[0], renamed = synonym;
+    if (name_equal(alias, synonym.name)) return VOLLEY_OK;
+    renamed.name = alias;
+    synonym.is_synonym = true;
+    scope_truncate(target, 0);
+    TRY(scope_add_column(b, target, renamed, err));
+    return scope_add_column(b, target, synonym, err);
 }
 
 volley_status bind_source(binder *b, scope *target, const ast_table *item, plan_node **out,
                           volley_error *err) {
     source found = {.name = item->name};
     if (item->kind == AST_TABLE_FUNCTION)
-        TRY(bind_table_function(b, target->outer, item, &found.rows, err));
+        TRY(bind_table_function(b, target->outer, item, &found, err));
     else
         TRY(bind_named(b, target->outer, item, &found, err));
     *out = found.rows;
@@ -238,6 +251,8 @@ volley_status bind_source(binder *b, scope *target, const ast_table *item, plan_
     LIST_EACH (name, item->column_names) LIST_PUSH(b->owner, &names, *name);
     while (names.count < found.column_names.count)
         LIST_PUSH(b->owner, &names, found.column_names.items[names.count]);
-    return scope_add_table(b, target, item->alias ? item->alias : found.name, found.rows->columns,
-                           names, err);
+    TRY(scope_add_table(b, target, item->alias ? item->alias : found.name, found.rows->columns,
+                        names, err));
+    if (!found.is_series || !item->alias || names.count) return VOLLEY_OK;
+    return name_series(b, target, item->alias, err);
 }

@@ -57,13 +57,18 @@ volley_status bind_push_node(binder *b, plan_kind kind, plan_node **top, volley_
     return input ? bind_note_depth(b, *top, input, err) : VOLLEY_OK;
 }
 
-/* The new node takes over the spare capacity of its input's list, and appends there. A chain of
- * joins thus shares one array, of which each sees a prefix. */
+/* A join or filter takes over the spare capacity of the one below it, and appends there. A chain of
+ * them thus shares one array, of which each sees a prefix. Other nodes keep their lists to
+ * themselves, because the optimizer edits those. */
 volley_status bind_push_passing(binder *b, plan_kind kind, plan_node **top, volley_error *err) {
     plan_node *input = *top;
     TRY(bind_push_node(b, kind, top, err));
-    (*top)->columns = input->columns;
-    input->columns.capacity = input->columns.count;
+    if (input->kind == PLAN_JOIN || input->kind == PLAN_FILTER) {
+        (*top)->columns = input->columns;
+        input->columns.capacity = input->columns.count;
+        return VOLLEY_OK;
+    }
+    LIST_EACH (column, input->columns) LIST_PUSH(b->owner, &(*top)->columns, *column);
     return VOLLEY_OK;
 }
 

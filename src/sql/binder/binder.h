@@ -73,6 +73,7 @@ typedef struct scope_column {
     /* What the bare name and `*` give. USING sets it to the merged column on its left side, and to
      * NULL on its right. */
     const expr *unqualified;
+    bool is_synonym;     /* A second name for a column, which `*` and NATURAL do not see. */
     uint32_t duplicates; /* Later columns of its table that had this name, and were renamed. */
 } scope_column;
 
@@ -132,6 +133,8 @@ MUST_USE volley_status bind_single_row(binder *b, plan_node **out, volley_error 
 /* Fills an empty scope. The first columns take `names`, and repeated names get a suffix. */
 MUST_USE volley_status scope_add_table(binder *b, scope *target, const char *table_name,
                                        expr_list columns, name_list names, volley_error *err);
+MUST_USE volley_status scope_add_column(binder *b, scope *target, scope_column column,
+                                        volley_error *err);
 MUST_USE volley_status scope_append(binder *b, scope *target, const scope *source,
                                     volley_error *err);
 void scope_truncate(scope *target, uint32_t column_count);
@@ -172,9 +175,7 @@ MUST_USE volley_status bind_evaluate(binder *b, const expr *constant, sql_type t
 /* Casts `count` items, `stride` apart, to their common type. */
 MUST_USE volley_status bind_unify(binder *b, const expr **items, size_t count, size_t stride,
                                   const char *construct, volley_error *err);
-/* `args` is when, then, ..., else, with BOOLEAN conditions. It is changed. */
-MUST_USE volley_status bind_make_case(binder *b, expr_list args, const expr **out,
-                                      volley_error *err);
+
 MUST_USE volley_status bind_make_comparison(binder *b, compare_op op, const expr *left,
                                             const expr *right, const expr **out, volley_error *err);
 /* The members of a row, or else the one value. */

@@ -1,7 +1,7 @@
 /* Resolving the names of columns. */
 #include "sql/binder/select.h"
 
-static volley_status add_column(binder *b, scope *target, scope_column column, volley_error *err) {
+volley_status scope_add_column(binder *b, scope *target, scope_column column, volley_error *err) {
     LIST_PUSH(b->owner, &target->columns, column);
     TRY(bind_check_width(target->columns.count, err));
     return hash_index_add(b->owner, &target->column_index, name_hash(column.name), err);
@@ -37,13 +37,13 @@ volley_status scope_add_table(binder *b, scope *target, const char *table_name, 
         scope_column *other, *first = find_matches(target, NULL, given, &other);
         while (first && find_matches(target, NULL, name, &other))
             name = NEED(arena_printf(b->owner, "%s_%u", given, ++first->duplicates));
-        TRY(add_column(b, target, (scope_column){table_name, name, column, column}, err));
+        TRY(scope_add_column(b, target, (scope_column){table_name, name, column, column}, err));
     }
     return VOLLEY_OK;
 }
 
 volley_status scope_append(binder *b, scope *target, const scope *source, volley_error *err) {
-    LIST_EACH (column, source->columns) TRY(add_column(b, target, *column, err));
+    LIST_EACH (column, source->columns) TRY(scope_add_column(b, target, *column, err));
     return VOLLEY_OK;
 }
 

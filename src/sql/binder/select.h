@@ -5,6 +5,7 @@
  * rewritten to read the keys. A key that is a plain column keeps its id, so subqueries that read it
  * need no rewriting. */
 #pragma once
+#include "expr/expr_map.h"
 #include "sql/binder/binder.h"
 
 typedef struct select_item {
@@ -29,9 +30,8 @@ struct select_binding {
     hash_index item_index; /* By name, for the result. */
 
     expr_list keys, key_columns;
-    hash_index key_index;
-    /* Some keys cannot be recognised once bound: those with a subquery, and those with a name that
-     * an alias hides in HAVING. They are matched as text. */
+    expr_map key_map; /* From each key to its column. */
+    /* A key with a subquery binds to another tree each time, so it is matched as text. */
     LIST(key_text) key_texts;
     hash_index key_text_index;
 
@@ -83,10 +83,9 @@ MUST_USE volley_status select_add_key(binder *b, select_binding *select, const e
                                       const char *name, const expr **column, volley_error *err);
 /* The column of the key that equals this expression, or NULL. */
 const expr *select_find_key(const select_binding *select, const expr *tree);
-/* The same by text. */
-MUST_USE volley_status select_find_key_text(binder *b, const select_binding *select,
-                                            const ast_expr *node, const expr **out,
-                                            volley_error *err);
+/* The same for the keys that binding `node` as usual would not find. */
+MUST_USE volley_status select_match_key(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                        volley_error *err);
 MUST_USE volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node,
                                              const expr **out, volley_error *err);
 /* Adds the grouping to the plan, and rewrites the items and HAVING to read its columns. */

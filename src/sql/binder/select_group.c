@@ -8,11 +8,7 @@ static bool is_input_column(const select_binding *select, const expr *tree) {
 }
 
 const expr *select_find_key(const select_binding *select, const expr *tree) {
-    if (tree->is_volatile) return NULL;
-    HASH_INDEX_EACH (i, &select->key_index, tree->hash) {
-        if (expr_equal(select->keys.items[i], tree)) return select->key_columns.items[i];
-    }
-    return NULL;
+    return expr_map_find(&select->key_map, tree);
 }
 
 volley_status select_add_key(binder *b, select_binding *select, const expr *key, const char *name,
@@ -24,13 +20,13 @@ volley_status select_add_key(binder *b, select_binding *select, const expr *key,
         is_input_column(select, key) ? key : NEED(plan_new_column(b->context, name, key->type));
     LIST_PUSH(b->owner, &select->keys, key);
     LIST_PUSH(b->owner, &select->key_columns, *column);
-    return hash_index_add(b->owner, &select->key_index, key->hash, err);
+    NEED(expr_map_enter(&select->key_map, key))->item = (void *)*column;
+    return VOLLEY_OK;
 }
 
-volley_status select_find_key_text(binder *b, const select_binding *select, const ast_expr *node,
+static volley_status find_key_text(binder *b, const select_binding *select, const ast_expr *node,
                                    const expr **out, volley_error *err) {
-    *out = NULL;
-    if (!select->key_texts.count || node->kind <= AST_COLUMN) return VOLLEY_OK;
+
     SCOPED(arena) scratch = arena_init(b->owner->budget);
     text_builder builder = {.owner = &scratch};
     ast_print(&builder, node);
@@ -42,11 +38,45 @@ volley_status select_find_key_text(binder *b, const select_binding *select, cons
     return VOLLEY_OK;
 }
 
-static bool names_an_alias(const scope *s, const ast_expr *node) {
-    if (node->kind == AST_COLUMN) return !node->qualifier && select_find_alias(s, node->text);
+static bool has_subquery(const ast_expr *node) {
+    return node->kind == AST_SUBQUERY || node->kind == AST_EXISTS || node->kind == AST_ANY;
+}
+
+/* False for a tree with a subquery or an aggregate. Notes whether it names an alias. */
+static bool is_plain(const scope *s, const ast_expr *node, bool *names_alias) {
+    if (has_subquery(node) || (node->kind == AST_CALL && aggregate_exists(node->text)))
+        return false;
+    if (node->kind == AST_COLUMN && !node->qualifier && select_find_alias(s, node->text))
+        *names_alias = true;
     LIST_EACH (arg, node->args)
-        if (names_an_alias(s, *arg)) return true;
-    return false;
+        if (!is_plain(s, *arg, names_alias)) return false;
+    return true;
+}
+
+/* In `SELECT a + 1 AS a ... GROUP BY 1 HAVING a + 1 > 2`, HAVING names the key, though `a` alone
+ * would be the alias. So the tree is first tried with the columns. */
+static volley_status find_key_despite_alias(binder *b, scope *s, const ast_expr *node,
+                                            const expr **out, volley_error *err) {
+    bool names_alias = false;
+    if (!is_plain(s, node, &names_alias) || !names_alias) return VOLLEY_OK;
+    clause saved = s->clause;
+    uint32_t nesting = b->nesting;
+    s->clause = (clause){.name = saved.name};
+    const expr *tree;
+    volley_status status = bind_expr(b, s, node, &tree, err);
+    s->clause = saved;
+    b->nesting = nesting;
+    if (status == VOLLEY_OK) *out = select_find_key(s->select, tree);
+    return status == VOLLEY_NOT_FOUND || status == VOLLEY_INVALID ? VOLLEY_OK : status;
+}
+
+volley_status select_match_key(binder *b, scope *s, const ast_expr *node, const expr **out,
+                               volley_error *err) {
+    *out = NULL;
+    if (node->kind <= AST_COLUMN || !s->select->keys.count) return VOLLEY_OK;
+    if (s->select->key_texts.count) TRY(find_key_text(b, s->select, node, out, err));
+    return *out || !s->clause.prefers_aliases ? VOLLEY_OK
+                                              : find_key_despite_alias(b, s, node, out, err);
 }
 
 /* The item that a key names by its ordinal, or by an alias that is not a column too. */
@@ -69,14 +99,8 @@ static volley_status bind_key(binder *b, scope *s, const ast_expr *node, volley_
     TRY(item ? select_bind_item(b, s, item, &key, err) : bind_expr(b, s, node, &key, err));
     const char *text = NEED(select_print(b, item && item->syntax ? item->syntax : node));
     TRY(select_add_key(b, select, key, item ? item->name : text, &column, err));
-    if (item) {
-        item->key = column;
-        node = item->syntax;
-    }
-    if (!node || node->kind <= AST_COLUMN) return VOLLEY_OK;
-    if (select->before_grouping.count == attachment_count && !key->is_volatile &&
-        !names_an_alias(s, node))
-        return VOLLEY_OK;
+    if (item) item->key = column;
+    if (select->before_grouping.count == attachment_count) return VOLLEY_OK;
     LIST_PUSH(b->owner, &select->key_texts, (key_text){text, column});
     return hash_index_add(b->owner, &select->key_text_index, name_hash(text), err);
 }
@@ -99,7 +123,7 @@ static scope *inner_of(scope *a, scope *other) {
 /* The innermost scope that the expression names a column of, or NULL if it names none. */
 static scope *innermost_named(scope *s, const ast_expr *node) {
     if (node->kind == AST_COLUMN) return scope_resolve(s, node);
-    if (node->kind == AST_SUBQUERY || node->kind == AST_EXISTS || node->kind == AST_ANY) return s;
+    if (has_subquery(node)) return s;
     scope *found = node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter) : NULL;
     LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg));
     return found;

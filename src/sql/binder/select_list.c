@@ -19,6 +19,7 @@ volley_status select_add_item(binder *b, select_binding *select, select_item ite
 }
 
 static bool star_covers(const ast_expr *star, const scope_column *column) {
+    if (column->is_synonym) return false;
     if (!star->qualifier) return column->unqualified;
     return column->table && name_equal(column->table, star->qualifier);
 }

@@ -51,27 +51,32 @@ static volley_status find_item(binder *b, const scope *s, const ast_query *query
     return VOLLEY_OK;
 }
 
-/* `by_value` indexes every item. */
-static volley_status bind_hidden_item(binder *b, scope *s, const ast_expr *node,
-                                      hash_index *by_value, uint32_t *out, volley_error *err) {
+/* `by_value` leads from the value of each item to its index. */
+static volley_status index_item(binder *b, expr_map *by_value, const expr *computed,
+                                uint32_t *index, volley_error *err) {
+    expr_map_entry *entry = NEED(expr_map_enter(by_value, computed));
+    if (!entry->item) entry->item = NEED(arena_copy(b->owner, index, sizeof *index));
+    *index = *(uint32_t *)entry->item;
+    return VOLLEY_OK;
+}
+
+static volley_status bind_hidden_item(binder *b, scope *s, const ast_expr *node, expr_map *by_value,
+                                      uint32_t *out, volley_error *err) {
     select_binding *select = s->select;
     select_item item = {.name = NEED(select_print(b, node)), .position = node->position};
     TRY(bind_expr(b, s, node, &item.value, err));
-    HASH_INDEX_EACH (i, by_value, item.value->hash) {
-        *out = i;
-        if (expr_equal(select->items.items[i].value, item.value)) return VOLLEY_OK;
-    }
     *out = select->items.count;
-    LIST_PUSH(b->owner, &select->items, item);
-    return hash_index_add(b->owner, by_value, item.value->hash, err);
+    TRY(index_item(b, by_value, item.value, out, err));
+    if (*out == select->items.count) LIST_PUSH(b->owner, &select->items, item);
+    return VOLLEY_OK;
 }
 
 volley_status select_bind_order(binder *b, scope *s, const ast_query *query, order_term_list *out,
                                 volley_error *err) {
     select_binding *select = s->select;
-    hash_index by_value = {0};
-    LIST_EACH (item, select->items)
-        TRY(hash_index_add(b->owner, &by_value, item->value->hash, err));
+    expr_map by_value = {.owner = b->owner};
+    for (uint32_t i = 0; i < select->items.count; i++)
+        TRY(index_item(b, &by_value, select->items.items[i].value, &(uint32_t){i}, err));
     LIST_EACH (key, query->order) {
         order_term term = {.descending = key->descending, .nulls_first = key->nulls_first};
         if (!key->value) {

@@ -121,8 +121,8 @@ volley_status parse_args(parser *p, ast_expr *node, volley_error *err) {
 static volley_status parse_prefixed(parser *p, const ast_expr **out, volley_error *err) {
     static const infix prefixes[] = {
         {"not", PRECEDENCE_AND, AST_NOT},         {"-", PRECEDENCE_POWER, AST_OPERATOR},
-        {"+", PRECEDENCE_POWER, AST_OPERATOR},    {"~", PRECEDENCE_POWER, AST_OPERATOR},
-        {"@", PRECEDENCE_POWER, AST_CALL, "abs"},
+        {"+", PRECEDENCE_POWER, AST_OPERATOR},    {"~", PRECEDENCE_OTHER, AST_OPERATOR},
+        {"@", PRECEDENCE_OTHER, AST_CALL, "abs"},
     };
     size_t position = parser_position(p);
     for (const infix *prefix = prefixes; prefix < prefixes + COUNT_OF(prefixes); prefix++) {
@@ -130,8 +130,10 @@ static volley_status parse_prefixed(parser *p, const ast_expr **out, volley_erro
         const ast_expr *operand;
         TRY(parse_above(p, prefix->level, &operand, err));
         const char *name = prefix->function ? prefix->function : prefix->spelling;
-        if (*name == '-' && operand->kind == AST_NUMBER && *operand->text != '-') {
-            const char *negative = NEED(arena_printf(p->owner, "-%s", operand->text));
+        if (*name == '-' && operand->kind == AST_NUMBER) {
+            const char *digits = operand->text;
+            const char *negative =
+                *digits == '-' ? digits + 1 : NEED(arena_printf(p->owner, "-%s", digits));
             *out = NEED(parser_new_expr(p, AST_NUMBER, position, negative, NULL));
         } else {
             *out = NEED(parser_new_expr(p, prefix->kind, position, name, operand));
