@@ -19,7 +19,7 @@ void frame_cleanup(frame *ending) {
 static volley_status inherit(const frame *rows, const frame *source, const vector *column,
                              vector *out, volley_error *err) {
     const uint32_t *picked = NULL;
-    for (const frame *level = rows; level != source; level = level->parent) {
+    for (const frame *level = rows; level && level != source; level = level->parent) {
         if (!level->rows) continue;
         if (!picked) {
             picked = level->rows;
