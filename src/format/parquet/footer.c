@@ -14,7 +14,8 @@ static bool starts_with(thrift_bytes text, const char *prefix) {
     return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
-static void read_chunk_metadata(thrift_reader *in, const parquet_file *file, parquet_chunk *chunk) {
+static ALWAYS_INLINE void read_chunk_metadata(thrift_reader *in, const parquet_file *file,
+                                              parquet_chunk *chunk) {
     enum { REQUIRED = 1 << 1 | 1 << 4 | 1 << 5 | 1 << 7 | 1 << 9 };
     uint64_t seen = 0, dictionary_offset = 0;
     THRIFT_EACH_FIELD(in, member) {
@@ -44,7 +45,9 @@ static void read_chunk_metadata(thrift_reader *in, const parquet_file *file, par
     if (dictionary_offset && dictionary_offset < chunk->offset) chunk->offset = dictionary_offset;
 }
 
-static void read_chunk(thrift_reader *in, const parquet_file *file, parquet_chunk *chunk) {
+/* A footer is mostly chunks. Working on a copy of the reader keeps it in registers. */
+static void read_chunk(thrift_reader *source, const parquet_file *file, parquet_chunk *chunk) {
+    thrift_reader copy = *source, *in = &copy;
     *chunk = (parquet_chunk){0};
     THRIFT_EACH_FIELD(in, member) {
         if (member.id == 1) {
@@ -57,6 +60,7 @@ static void read_chunk(thrift_reader *in, const parquet_file *file, parquet_chun
             thrift_skip(in, member.type);
         }
     }
+    *source = copy;
 }
 
 static volley_status read_row_group(thrift_reader *in, const parquet_file *file, arena *owner,

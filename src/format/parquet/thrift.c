@@ -29,50 +29,30 @@ uint32_t thrift_union_tag(thrift_reader *in, thrift_type type) {
     return tag;
 }
 
-static void skip_container(thrift_reader *in, thrift_type type, unsigned depth);
-
-static ALWAYS_INLINE void skip_value(thrift_reader *in, thrift_type type, unsigned depth) {
-    if (type >= THRIFT_I16 && type <= THRIFT_I64) {
-        thrift_varint(in);
-    } else if (type == THRIFT_BINARY) {
-        thrift_binary(in, type);
-    } else if (type != THRIFT_TRUE && type != THRIFT_FALSE) {
-        skip_container(in, type, depth + 1);
-    }
-}
-
 /* Unlike a boolean field, a boolean in a collection takes a byte. */
 static ALWAYS_INLINE void skip_item(thrift_reader *in, thrift_type type, unsigned depth) {
-    skip_value(in, type == THRIFT_TRUE || type == THRIFT_FALSE ? THRIFT_I8 : type, depth);
+    thrift_skip_nested(in, type == THRIFT_TRUE || type == THRIFT_FALSE ? THRIFT_I8 : type, depth);
 }
 
-static void skip_map(thrift_reader *in, unsigned depth) {
-    uint64_t count = thrift_varint(in);
-    uint8_t types = count ? thrift_byte(in) : 0;
-    for (; count && !in->failed; count--) {
-        skip_item(in, types >> 4, depth);
-        skip_item(in, types & 15, depth);
-    }
-}
-
-/* Also skips the rare types of fixed size. */
-static void skip_container(thrift_reader *in, thrift_type type, unsigned depth) {
-    if (depth > DEPTH_MAX) {
-        thrift_fail(in);
-    } else if (type == THRIFT_STRUCT) {
-        THRIFT_EACH_FIELD(in, member) skip_value(in, member.type, depth);
+const uint8_t *thrift_value_end(const uint8_t *at, const uint8_t *end, thrift_type type,
+                                unsigned depth) {
+    if (depth > DEPTH_MAX) return NULL;
+    thrift_reader *in = &(thrift_reader){at, end};
+    if (type == THRIFT_STRUCT) {
+        THRIFT_EACH_FIELD(in, member) thrift_skip_nested(in, member.type, depth);
     } else if (type == THRIFT_LIST || type == THRIFT_SET) {
         thrift_type item_type;
         for (size_t count = start_list(in, 1, &item_type); count && !in->failed; count--)
             skip_item(in, item_type, depth);
     } else if (type == THRIFT_MAP) {
-        skip_map(in, depth);
+        uint64_t count = thrift_varint(in);
+        for (uint8_t types = count ? thrift_byte(in) : 0; count && !in->failed; count--) {
+            skip_item(in, types >> 4, depth);
+            skip_item(in, types & 15, depth);
+        }
     } else {
         thrift_require(in, type == THRIFT_I8 || type == THRIFT_DOUBLE || type == THRIFT_UUID);
         thrift_take(in, type == THRIFT_I8 ? 1 : type == THRIFT_DOUBLE ? 8 : 16);
     }
-}
-
-void thrift_skip(thrift_reader *in, thrift_type type) {
-    skip_value(in, type, 0);
+    return in->failed ? NULL : in->at;
 }

@@ -101,5 +101,23 @@ static ALWAYS_INLINE thrift_bytes thrift_binary(thrift_reader *in, thrift_type t
 size_t thrift_struct_list(thrift_reader *in, thrift_type type, size_t item_bytes_min);
 /* Skips a union whose members carry nothing of interest, and returns the id of the one in use. */
 uint32_t thrift_union_tag(thrift_reader *in, thrift_type type);
-/* Skips a field's value. Nesting past a fixed depth is a failure. */
-void thrift_skip(thrift_reader *in, thrift_type type);
+/* Returns the end of a value that thrift_skip_nested does not skip itself, or NULL if it is
+ * malformed or nests too deep. It takes no reader, so that a caller's can stay in registers. */
+const uint8_t *thrift_value_end(const uint8_t *at, const uint8_t *end, thrift_type type,
+                                unsigned depth);
+
+static ALWAYS_INLINE void thrift_skip_nested(thrift_reader *in, thrift_type type, unsigned depth) {
+    if (type >= THRIFT_I16 && type <= THRIFT_I64) {
+        thrift_varint(in);
+    } else if (type == THRIFT_BINARY) {
+        thrift_binary(in, type);
+    } else if (type != THRIFT_TRUE && type != THRIFT_FALSE) {
+        in->at = thrift_value_end(in->at, in->end, type, depth + 1);
+        thrift_require(in, in->at);
+    }
+}
+
+/* Skips a field's value. */
+static ALWAYS_INLINE void thrift_skip(thrift_reader *in, thrift_type type) {
+    thrift_skip_nested(in, type, 0);
+}

@@ -6,6 +6,11 @@
 /* Advances *at. Fails at `end` and after ten bytes. */
 static ALWAYS_INLINE bool varint_read(const uint8_t **at, const uint8_t *end, uint64_t *out) {
     const uint8_t *next = *at;
+    if (LIKELY(next < end && *next < 128)) {
+        *at = next + 1;
+        *out = *next;
+        return true;
+    }
     uint64_t number = 0;
     for (unsigned shift = 0; shift < 64 && next < end; shift += 7) {
         uint8_t byte = *next++;
