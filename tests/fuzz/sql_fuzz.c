@@ -1,0 +1,60 @@
+/* Parses and binds a script, and checks that each error points into it. */
+#include "sql/sql.h"
+#include "table/sources.h"
+
+enum { MEMORY_LIMIT_BYTES = 64 << 20 };
+
+/* Stands in for the reader, so that no input reaches the file system. */
+volley_status table_open_parquet(arena *owner, UNUSED const char *const *patterns,
+                                 UNUSED size_t count, const table **out, volley_error *err) {
+    static const field element = {"element", {TYPE_INTEGER}};
+    static const field fields[] = {
+        {"a", {TYPE_INTEGER}},
+        {"b", {TYPE_DECIMAL, 15, 2}},
+        {"d", {TYPE_DATE}},
+        {"s", {TYPE_VARCHAR}},
+        {"l", {TYPE_LIST, .member_count = 1, .members = &element}},
+    };
+    table *file = NEW(owner, table);
+    *file = (table){.name = "file", .fields = fields, .field_count = COUNT_OF(fields)};
+    *out = file;
+    return VOLLEY_OK;
+}
+
+static volley_status run(arena *owner, catalog *names, const sql_statement *statement,
+                         volley_error *err) {
+    if (statement->kind == SQL_DEFINE) return sql_define(owner, names, statement, err);
+    if (!statement->query) return VOLLEY_OK;
+    plan_context context = {.owner = owner};
+    sql_bound_query bound;
+    TRY(sql_bind(&context, names, statement, &bound, err));
+    assert(bound.field_count > 0 && bound.field_count == bound.root->columns.count);
+    return VOLLEY_OK;
+}
+
+static void check(volley_status status, const volley_error *err, size_t length) {
+    if (status == VOLLEY_OK || status == VOLLEY_OUT_OF_MEMORY) return;
+    assert(err->status == status && *err->message);
+    assert(err->position >= 1 && err->position <= length + 1);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    const char *script = (const char *)data;
+    memory_budget budget = {.limit_bytes = MEMORY_LIMIT_BYTES};
+    SCOPED(catalog) names = {0};
+    volley_error err;
+    for (const char *const *name = (const char *const[]){"t", "u", NULL}; *name; name++) {
+        catalog_entry entry = {.kind = CATALOG_EXTERNAL_TABLE, .name = *name, .definition = *name};
+        if (catalog_put(&names, &entry, &err) != VOLLEY_OK) return 0;
+    }
+    sql_is_complete(script, size);
+    for (size_t offset = 0; offset < size;) {
+        SCOPED(arena) owner = arena_init(&budget);
+        sql_statement statement;
+        volley_status status = sql_parse(&owner, script, size, &offset, &statement, &err);
+        check(status, &err, size);
+        if (status != VOLLEY_OK) break;
+        check(run(&owner, &names, &statement, &err), &err, size);
+    }
+    return 0;
+}

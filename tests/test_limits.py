@@ -1,0 +1,146 @@
+"""Deep and wide statements get the right answer or a quick refusal, and never overflow the stack."""
+
+import pytest
+
+DEEP = 100_000
+
+
+def nest(opening, core, closing, depth):
+    return opening * depth + core + closing * depth
+
+
+def join(separator, template, count, start=0):
+    return separator.join(template.format(i=i, before=i - 1) for i in range(start, count))
+
+
+def cte_chain(body, length):
+    links = join(", ", "c{i} AS (" + body + ")", length + 1, start=1)
+    return f"WITH c0 AS (SELECT 0 AS x), {links} SELECT count(*), max(x) FROM c{length}"
+
+
+def view_chain(body, length):
+    links = join("", "CREATE VIEW c{i} AS " + body + ";", length + 1, start=1)
+    return f"CREATE VIEW c0 AS SELECT 0 AS x; {links} SELECT count(*), max(x) FROM c{length}"
+
+
+def join_chain(length):
+    joins = join(" ", "JOIN range(3) t{i}(x) ON t{i}.x = t{before}.x", length, start=1)
+    return f"SELECT count(*) FROM range(3) t0(x) {joins}"
+
+
+NEXT = "SELECT x + 1 AS x FROM c{before}"
+DOUBLED = "FROM c{before} UNION ALL FROM c{before}"
+
+ANSWERED = {
+    "parentheses": (lambda: "SELECT " + nest("(", "1", ")", 900), [1]),
+    "sum": (lambda: "SELECT " + "range + " * 900 + "0 FROM range(1, 2)", [900]),
+    "calls": (lambda: "SELECT " + nest("abs(", "-range", ")", 900) + " FROM range(3, 4)", [3]),
+    "from subqueries": (lambda: nest("SELECT x + 1 AS x FROM (", "SELECT 0 AS x", ")", 400), [400]),
+    "scalar subqueries": (lambda: "SELECT " + nest("(SELECT ", "7", ")", 400), [7]),
+    "cte chain": (lambda: cte_chain(NEXT, 500), [1, 500]),
+    "view chain": (lambda: view_chain(NEXT, 200), [1, 200]),
+    "doubling ctes": (
+        lambda: cte_chain("SELECT a.x + 1 AS x FROM c{before} a JOIN c{before} b USING (x)", 40),
+        [1, 40],
+    ),
+    "joins": (lambda: join_chain(200), [3]),
+    "or": (
+        lambda: "SELECT count(*) FROM range(-5, 5) WHERE " + join(" OR ", "range = {i}", 20_000),
+        [5],
+    ),
+    "and": (
+        lambda: "SELECT count(*) FROM range(-5, 5) WHERE " + join(" AND ", "range <> {i}", 20_000),
+        [5],
+    ),
+    "in list": (
+        lambda: f"SELECT count(*) FROM range(-5, 5) WHERE range IN ({join(',', '{i}', 200_000)})",
+        [5],
+    ),
+    "case": (
+        lambda: (
+            f"SELECT CASE range {join(' ', 'WHEN {i} THEN -{i}', 20_000)} END FROM range(9, 10)"
+        ),
+        [-9],
+    ),
+    "union all": (
+        lambda: f"SELECT sum(x)::BIGINT FROM ({join(' UNION ALL ', 'SELECT {i} AS x', 5_000)})",
+        [sum(range(5_000))],
+    ),
+    "values": (
+        lambda: f"SELECT sum(col0)::BIGINT FROM (VALUES {join(',', '({i})', 100_000)})",
+        [sum(range(100_000))],
+    ),
+    "named columns": (
+        lambda: (
+            f"SELECT d77777 FROM (SELECT {join(',', 'c{i} AS d{i}', 100_000)} "
+            f"FROM (SELECT {join(',', '{i} AS c{i}', 100_000)}))"
+        ),
+        [77777],
+    ),
+    "columns of one name": (
+        lambda: f"SELECT x_77777 FROM (SELECT {join(',', '{i} AS x', 100_000)})",
+        [77777],
+    ),
+    "unused ctes": (
+        lambda: f"WITH {join(',', 'c{i} AS (SELECT {i})', 50_000)} FROM c4321",
+        [4321],
+    ),
+    "comments": (lambda: "SELECT 1 " + nest("/*", "", "*/", DEEP), [1]),
+}
+
+NESTED = "nested more than"
+REPEATED = "too large once its views, aliases and operands are written out"
+REFUSED = {
+    "parentheses": (lambda: "SELECT " + nest("(", "1", ")", DEEP), NESTED),
+    "open parentheses": (lambda: "(" * DEEP, NESTED),
+    "sum": (lambda: "SELECT " + "1 + " * DEEP + "1", NESTED),
+    "casts": (lambda: "SELECT 1" + "::INT" * DEEP, NESTED),
+    "is null": (lambda: "SELECT 1" + " IS NULL" * DEEP, NESTED),
+    "not": (lambda: "SELECT " + "NOT " * DEEP + "true", NESTED),
+    "minus": (lambda: "SELECT " + "- " * DEEP + "x", NESTED),
+    "calls": (lambda: "SELECT " + nest("abs(", "1", ")", DEEP), NESTED),
+    "case": (lambda: "SELECT " + nest("CASE WHEN true THEN ", "1", " END", DEEP), NESTED),
+    "intervals": (lambda: "SELECT " + nest("INTERVAL (", "1", ") DAY", DEEP), NESTED),
+    "from subqueries": (lambda: nest("FROM (", "SELECT 1", ")", DEEP), NESTED),
+    "scalar subqueries": (lambda: "SELECT " + nest("(SELECT ", "1", ")", DEEP), NESTED),
+    "joins in parentheses": (lambda: "FROM " + nest("(", "range(1)", ")", DEEP), NESTED),
+    "joins without on": (lambda: "FROM range(1)" + " JOIN range(1)" * DEEP, NESTED),
+    "describes": (lambda: "DESCRIBE " * DEEP + "SELECT 1", NESTED),
+    "except chain": (lambda: "SELECT 1" + " EXCEPT SELECT 2" * DEEP, NESTED),
+    "cte chain": (lambda: cte_chain(NEXT, 20_000), NESTED),
+    "view chain": (
+        lambda: view_chain(nest("FROM (", NEXT, ")", 100), 100),
+        NESTED,
+    ),
+    "alias chain": (
+        lambda: "SELECT 1 AS x0, " + join(",", "x{before} AS x{i}", 20_000, start=1),
+        REPEATED,
+    ),
+    "joins": (lambda: join_chain(20_000), "operators deep"),
+    "subqueries side by side": (lambda: "SELECT " + join(",", "(SELECT {i})", 5_000), "operators"),
+    "doubling views": (lambda: view_chain(DOUBLED, 60), REPEATED),
+    "doubling aliases": (
+        lambda: "SELECT 1 AS x0, " + join(",", "x{before} & x{before} AS x{i}", 60, start=1),
+        REPEATED,
+    ),
+    "doubling operands": (
+        lambda: "SELECT " + nest("(", "true", " BETWEEN false AND true)", 60),
+        REPEATED,
+    ),
+    "doubling columns": (
+        lambda: cte_chain("FROM c{before} a, c{before} b", 60),
+        "more than 1000000 columns",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ANSWERED)
+def test_answered(volley, name):
+    make_sql, row = ANSWERED[name]
+    assert [column.to_pylist() for column in volley.query(make_sql())] == [[cell] for cell in row]
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_refused(volley, name):
+    make_sql, message = REFUSED[name]
+    assert message in volley.error(make_sql())
