@@ -51,8 +51,11 @@ volley_status printer_run(const printer_format *format, engine_statement *statem
     const batch *rows;
     TRY(engine_statement_next(statement, &rows, err));
     TRY(format->begin(&self, err));
-    while (rows) {
-        TRY(format->rows(&self, rows, err));
+    for (bool is_first = true; rows; is_first = false) {
+        if (format->rows(&self, rows, err)) {
+            if (is_first) out->length = 0; /* Takes back the header. */
+            return err->status;
+        }
         TRY(is_watched ? output_flush(out, err) : output_check(out, err));
         arena_reset(&self.scratch);
         TRY(engine_statement_next(statement, &rows, err));

@@ -1,0 +1,179 @@
+"""libvolley.so as another language sees it: through ctypes and the Arrow C stream interface."""
+
+import ctypes
+import gc
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.build import BUILD
+from tests.test_output import every_type
+
+SYNTAX, NOT_FOUND, INVALID, CANCELLED = 1, 2, 3, 10
+
+
+class Error(ctypes.Structure):
+    _fields_ = (
+        ("status", ctypes.c_int),
+        ("position", ctypes.c_size_t),
+        ("message", ctypes.c_char * 1024),
+        ("detail", ctypes.c_char * 512),
+        ("hint", ctypes.c_char * 256),
+    )
+
+
+class VolleyError(Exception):
+    def __init__(self, error):
+        super().__init__(error.message.decode())
+        self.error = error
+
+
+class Connection:
+    def __init__(self):
+        self.library = ctypes.CDLL(str(BUILD / "libvolley.so"))
+        self.handle = ctypes.c_void_p()
+        self.call("volley_connection_open", ctypes.byref(self.handle))
+
+    def call(self, name, *arguments):
+        error = Error()
+        if self.library[name](*arguments, ctypes.byref(error)):
+            raise VolleyError(error)
+
+    def set(self, name, text):
+        self.call("volley_connection_set", self.handle, name.encode(), text.encode())
+
+    def query(self, sql):
+        stream = (ctypes.c_void_p * 5)()
+        self.call("volley_connection_query", self.handle, sql.encode(), stream)
+        return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream))
+
+    def columns(self, sql):
+        return self.query(sql).read_all().to_pydict()
+
+    def cancel(self):
+        self.library.volley_connection_cancel(self.handle)
+
+    def close(self):
+        self.library.volley_connection_close(self.handle)
+        self.handle = None
+
+
+@pytest.fixture
+def connection():
+    opened = Connection()
+    yield opened
+    opened.close()
+
+
+def test_every_type_equals_duckdbs(connection):
+    sql = every_type(4100)
+    with duckdb.connect() as oracle:
+        oracle.execute("SET TimeZone = 'UTC'")
+        expected = oracle.sql(sql).to_arrow_table()
+    actual = connection.query(sql).read_all()
+    actual.validate(full=True)
+    assert actual.equals(expected)
+
+
+def test_a_script_gives_its_last_result(connection):
+    script = "CREATE VIEW v AS SELECT 7 AS a; SELECT 1 AS b; SELECT a FROM v; -- the end"
+    assert connection.columns(script) == {"a": [7]}
+    assert connection.columns("SELECT 1; DROP VIEW v") == {}
+    assert connection.columns("") == {}
+
+
+def test_earlier_statements_run_to_their_end(connection):
+    with pytest.raises(VolleyError, match="overflow"):
+        connection.query("SELECT 9223372036854675807 + range FROM range(200000); SELECT 1")
+    with pytest.raises(VolleyError) as failure:
+        connection.query("CREATE VIEW v AS SELECT 7 AS a; SELEC")
+    assert failure.value.error.status == SYNTAX
+    assert connection.columns("SELECT * FROM v") == {"a": [7]}
+
+
+def test_an_error_has_a_status_a_place_and_a_hint(connection):
+    with pytest.raises(VolleyError) as failure:
+        connection.query("SELECT rang FROM range(1)")
+    error = failure.value.error
+    assert (error.status, error.position) == (NOT_FOUND, 8)
+    assert error.hint == b'The closest name is "range".'
+    with pytest.raises(VolleyError) as failure:
+        connection.set("threads", "many")
+    assert failure.value.error.status == INVALID
+
+
+def test_a_failure_while_reading_reaches_the_consumer(connection):
+    reader = connection.query("SELECT 9223372036854675807 + range FROM range(200000)")
+    with pytest.raises(pa.ArrowInvalid, match="overflow"):
+        reader.read_all()
+
+
+def test_arrays_outlive_their_stream_which_outlives_its_connection(connection):
+    reader = connection.query("SELECT 'a rather long string ' || range AS a FROM range(100000)")
+    connection.close()
+    table = reader.read_all()
+    del reader
+    gc.collect()
+    assert table["a"].to_pylist() == [f"a rather long string {n}" for n in range(100000)]
+
+
+def test_streams_of_one_connection_interleave(connection):
+    connection.set("threads", "1")
+    readers = [connection.query(f"SELECT range + {n} FROM range(1000000000000)") for n in range(3)]
+    seen = [[], [], []]
+    for _ in range(4):
+        for numbers, reader in zip(seen, readers, strict=True):
+            numbers += reader.read_next_batch()[0].to_pylist()
+    for n, numbers in enumerate(seen):
+        assert numbers == list(range(n, n + len(numbers)))
+
+
+def test_connections_are_independent():
+    def work(n):
+        connection = Connection()
+        connection.query(f"CREATE VIEW v AS SELECT range % {n} AS a FROM range(500000)")
+        result = connection.columns("SELECT count(DISTINCT a) AS n FROM v")
+        connection.close()
+        return result["n"][0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(1000, 1016))) == list(range(1000, 1016))
+
+
+def test_another_thread_cancels(connection):
+    has_stopped = threading.Event()
+
+    def keep_cancelling():
+        while not has_stopped.wait(0.01):
+            connection.cancel()
+
+    endless = "SELECT count(*) FROM range(1000000000000000) t(a) WHERE a % 7 = 3"
+    thread = threading.Thread(target=keep_cancelling)
+    thread.start()
+    try:
+        with pytest.raises(VolleyError) as failure:
+            connection.query(f"{endless}; SELECT 1")
+    finally:
+        has_stopped.set()
+        thread.join()
+    assert failure.value.error.status == CANCELLED
+    assert connection.columns("SELECT 1 AS a") == {"a": [1]}
+
+
+def test_only_the_public_names_are_exported():
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "libvolley.so"])
+    names = [line.split()[-1] for line in listing.decode().splitlines()]
+    assert "volley_connection_open" in names
+    assert [name for name in names if not name.startswith("volley_")] == []
+
+
+def test_the_example(tmp_path):
+    path = tmp_path / "it's.parquet"
+    pq.write_table(pa.table({'pet "name"': ["cat", "dog", None, "cat"]}), path)
+    output = subprocess.check_output([BUILD / "top_values", path, 'pet "name"'], text=True)
+    assert output == "2\tcat\n1\tNULL\n1\tdog\n"
