@@ -34,7 +34,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  libzstd liblz4 snappy libdeflate libbrotlidec libxxhash libutf8proc)
+                  libzstd liblz4 libbrotlidec libxxhash libutf8proc)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
@@ -43,7 +43,8 @@ list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 
 add_library(volley_objects OBJECT ${library_sources})
 target_include_directories(volley_objects PUBLIC include src)
-target_link_libraries(volley_objects PUBLIC PkgConfig::LIBRARIES Threads::Threads m)
+# Not every distribution has pkg-config files for Snappy and libdeflate.
+target_link_libraries(volley_objects PUBLIC PkgConfig::LIBRARIES snappy deflate Threads::Threads m)
 
 add_library(volley_static STATIC)
 add_library(volley_shared SHARED)

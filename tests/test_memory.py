@@ -13,8 +13,10 @@ QUERIES = {
     "scan": "SELECT count(*), max(name), sum(price) FROM t WHERE name LIKE '%7%' AND id % 3 = 1",
     "group": "SELECT count(*), max(n), min(m) FROM (SELECT count(*) n, max(name) m FROM t GROUP BY"
     " name, id % 2)",
-    "distinct": "SELECT kind, count(DISTINCT name), sum(DISTINCT price) FROM t GROUP BY 1 ORDER BY 1",
-    "join": "SELECT count(*), max(b.name) FROM t a FULL JOIN t b ON a.name = b.name AND a.id < b.id",
+    "distinct": "SELECT kind, count(DISTINCT name), sum(DISTINCT price) FROM t GROUP BY 1"
+    " ORDER BY 1",
+    "join": "SELECT count(*), max(b.name) FROM t a FULL JOIN t b ON a.name = b.name"
+    " AND a.id < b.id",
     "sort": "SELECT name, id FROM t ORDER BY name DESC, id OFFSET 19995",
     "top": "SELECT upper(name) || id FROM t ORDER BY price, id LIMIT 3",
     "subquery": "SELECT count(*) FROM t a WHERE price > (SELECT min(price) FROM t WHERE kind ="
