@@ -108,6 +108,7 @@ TARGET_AVX2 static ALWAYS_INLINE snappy_scanner scanner_start(snappy_window *win
                                                               const uint8_t *in_end) {
     const u16x16 lane_starts = {TIMES_8(0), TIMES_8(LANE_BYTES)};
     size_t size = MIN((size_t)(in_end - in), WINDOW_BYTES) / REGISTER_BYTES * REGISTER_BYTES;
+    window->count = 0;
     window->anchor = in + size;
     return (snappy_scanner){.found = find_tags(in, _mm_set1_epi16((int16_t)WIDE_PLACE_FIRST)),
                             .literal_origins =
