@@ -87,10 +87,25 @@ static char *put_shortest(char *out, const char *text, const char *end) {
     return put_bytes(out, rest + exponent, (size_t)(rest_count - exponent));
 }
 
+/* Whether the shortest digits of a FLOAT win only by a tie: with the next FLOAT, or with other
+ * digits that are as near. Such a FLOAT is written as the DOUBLE that it equals. */
+static bool is_tie(double number, const char *text, const char *end) {
+    double scaled = number * 0x1p14; /* With more bits behind the point, it has too many digits. */
+    if (!isfinite(number) || scaled != trunc(scaled)) return false;
+    double shortest = number;
+    float_text_to_f64(text, end, &shortest);
+    if (shortest == number) return false;
+    double mirrored = 2 * shortest - number;
+    char exact[FLOAT_TEXT_BYTES_MAX];
+    char *exact_end = float_text_from_f64(exact, number);
+    return (float)mirrored == mirrored ||
+           (exact_end - exact == end - text + 1 && exact_end[-5] == '5');
+}
+
 static char *put_float(char *out, double number, bool is_single) {
     char text[FLOAT_TEXT_BYTES_MAX];
-    char *end =
-        is_single ? float_text_from_f32(text, (float)number) : float_text_from_f64(text, number);
+    char *end = is_single ? float_text_from_f32(text, (float)number) : text;
+    if (!is_single || is_tie(number, text, end)) end = float_text_from_f64(text, number);
     return isfinite(number) ? put_shortest(out, text, end)
                             : put_bytes(out, text, (size_t)(end - text));
 }

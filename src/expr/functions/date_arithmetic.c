@@ -6,9 +6,10 @@
 /* The variant of an addition is the sign of its second operand. */
 
 ROW_KERNEL(date_plus_days, int32_t) {
-    int64_t date = ARG(int32_t, 0), sum = date + (int64_t)row->variant * ARG(int32_t, 1);
-    *out = (int32_t)(date_is_finite(date) ? sum : date);
-    return date_is_finite(sum) || !date_is_finite(date) ? VOLLEY_OK : OVERFLOW_IN_ROW();
+    moment when = moment_arg(row, 0);
+    if (!when.infinity) when.days += (int64_t)row->variant * ARG(int32_t, 1);
+    *out = (int32_t)when.days;
+    return when.infinity || date_is_finite(when.days) ? VOLLEY_OK : OVERFLOW_IN_ROW();
 }
 
 ROW_FORMULA(date_minus_date, int64_t, (int64_t)ARG(int32_t, 0) - ARG(int32_t, 1))
@@ -23,9 +24,18 @@ ROW_KERNEL(moment_plus_interval, int64_t) {
     moment when = moment_arg(row, 0);
     interval span = ARG(interval, 1);
     int64_t sign = row->variant;
-    if (span.months) when.days = calendar_add_months(when.days, sign * span.months);
-    when.days += sign * (span.days + span.micros / MICROS_PER_DAY);
+    int64_t clock_days = sign * (span.micros / MICROS_PER_DAY);
     when.micros += sign * (span.micros % MICROS_PER_DAY);
+    /* In DuckDB, a TIMESTAMPTZ that goes back by any field moves its clock before its month. */
+    bool goes_back =
+        sign * span.months < 0 || sign * span.days < 0 || sign * COMPARE(span.micros, 0) < 0;
+    if (goes_back && row->call->node->type.id == TYPE_TIMESTAMPTZ) {
+        when.days += clock_days + calendar_floor(when.micros, MICROS_PER_DAY);
+        when.micros = calendar_remainder(when.micros, MICROS_PER_DAY);
+        clock_days = 0;
+    }
+    if (span.months) when.days = calendar_add_months(when.days, sign * span.months);
+    when.days += sign * span.days + clock_days;
     return moment_return(out, when, row, err);
 }
 
@@ -98,9 +108,9 @@ ROW_KERNEL(interval_scale, interval) {
     interval span = ARG(interval, 0);
     double factor = ARG(double, 1);
     if (row->variant && factor == 0) return REFUSE_ROW("division by zero");
-#define SCALED(field) (row->variant ? (double)(field) / factor : (double)(field)*factor)
-    double months = SCALED(span.months), days = SCALED(span.days), micros = SCALED(span.micros);
-#undef SCALED
+    if (row->variant) factor = 1 / factor;
+    double months = span.months * factor, days = span.days * factor,
+           micros = (double)span.micros * factor;
     double month_days = round_to_millionths((months - trunc(months)) * DAYS_PER_INTERVAL_MONTH);
     double seconds =
         round_to_millionths((days - trunc(days) + month_days - trunc(month_days)) * day_seconds);

@@ -128,19 +128,22 @@ ROW_KERNEL(epoch, double) {
     return VOLLEY_OK;
 }
 
-/* The variant is the nanoseconds in one tick. */
+/* The variant is the nanoseconds in one tick. A timestamp rounds, and the other types truncate. */
 ROW_KERNEL(epoch_ticks, int64_t) {
-    int128 nanos;
+    int64_t tick_micros = MAX(row->variant / NANOS_PER_MICRO, 1), nanos = 0;
+    int128 micros;
     if (is_interval_arg(row, 0)) {
-        nanos = interval_length_micros(ARG(interval, 0)) * NANOS_PER_MICRO;
+        micros = interval_length_micros(ARG(interval, 0)) - ARG(interval, 0).micros % tick_micros;
     } else {
         moment when = moment_arg(row, 0);
         if (when.infinity) RETURN_NULL();
-        nanos = moment_micros(when) * NANOS_PER_MICRO + (row->variant == 1 ? when.nanos : 0);
+        micros = moment_micros(when);
+        nanos = when.nanos;
+        if (row->call->args[0].type.id != TYPE_TIME)
+            micros += (micros < 0 ? -tick_micros : tick_micros) / 2;
     }
-    int128 half = nanos < 0 ? -row->variant / 2 : row->variant / 2;
-    return __builtin_add_overflow((nanos + half) / row->variant, 0, out) ? OVERFLOW_IN_ROW()
-                                                                         : VOLLEY_OK;
+    int128 ticks = row->variant == 1 ? micros * NANOS_PER_MICRO + nanos : micros / tick_micros;
+    return __builtin_add_overflow(ticks, 0, out) ? OVERFLOW_IN_ROW() : VOLLEY_OK;
 }
 
 ROW_KERNEL(varying_part, double) {

@@ -108,10 +108,15 @@ static ALWAYS_INLINE double round_float(double number, const func_row *row) {
     rounding mode = (rounding)row->variant;
     if (digits == 0) return round_whole(number, mode);
     double unit = pow(10, fabs(digits));
-    double rounded = digits > 0 ? round_whole(number * unit, mode) / unit
-                                : round_whole(number / unit, mode) * unit;
-    if (isfinite(rounded)) return rounded;
-    return digits < 0 && isfinite(number) ? 0 : number;
+    if (isinf(unit)) return digits < 0 && isfinite(number) ? 0 : number;
+    double scaled = digits > 0 ? number * unit : number / unit;
+    /* Scaling can round up to a half that the number itself falls short of, as 2.675 does. */
+    if (mode == ROUND_NEAREST && digits > 0 && fabs(scaled - trunc(scaled)) == 0.5 &&
+        fma(fabs(number), unit, -fabs(scaled)) < 0)
+        scaled = trunc(scaled);
+    double rounded =
+        digits > 0 ? round_whole(scaled, mode) / unit : round_whole(scaled, mode) * unit;
+    return isfinite(rounded) ? rounded : number;
 }
 
 ROW_FORMULA(f32_round, float, round_float(ARG(float, 0), row))

@@ -1,0 +1,295 @@
+"""Functions, aggregates and text conversions against DuckDB, on extreme and random values."""
+
+import itertools
+import math
+import random
+import re
+import struct
+import subprocess
+
+import duckdb
+import pytest
+
+from tests.build import BUILD, ROOT
+
+REFERENCE = ROOT / "docs" / "functions.md"
+ROWS_MAX = 400
+FAILING_ROWS_MAX = 4  # Each takes a process.
+
+
+@pytest.fixture(scope="module")
+def oracle():
+    with duckdb.connect(config={"threads": 1}) as connection:
+        connection.execute("SET TimeZone = 'UTC'")
+        # Its optimizer turns some averages into a sum and a division, which round twice.
+        connection.execute("PRAGMA disable_optimizer")
+        yield connection
+
+
+def test_reference_is_current():
+    generated = subprocess.run([BUILD / "function_docs"], capture_output=True, check=True)
+    assert generated.stdout.decode() == REFERENCE.read_text()
+
+
+def test_every_example(volley, oracle):
+    rows = [line for line in REFERENCE.read_text().splitlines() if line.startswith("| `")]
+    assert len(rows) > 100
+    examples = [re.search(r"`([^`]+)` \| `([^`]+)` \|$", row.replace("\\|", "|")) for row in rows]
+    sql = "SELECT " + ", ".join(
+        f"coalesce((SELECT {example[1]})::VARCHAR, 'NULL') AS c{i}"
+        for i, example in enumerate(examples)
+    )
+    expected = [(example[1], example[2]) for example in examples]
+    for results in (volley.query(sql).to_pylist()[0].values(), oracle.execute(sql).fetchone()):
+        assert [(text, got) for (text, _), got in zip(expected, results, strict=True)] == expected
+
+
+def quote(text):
+    return "NULL" if text is None else "'" + str(text).replace("'", "''") + "'"
+
+
+def typed(type_name, *texts):
+    return [f"{quote(text)}::{type_name}" for text in (*texts, None)]
+
+
+def make_pools():
+    """Lists of SQL values by name. Each is of one type."""
+    rng = random.Random(1)
+
+    def some(count, make):
+        return [make() for _ in range(count)]
+
+    def words(alphabet, count, length_max):
+        return some(count, lambda: "".join(rng.choices(alphabet, k=rng.randint(0, length_max))))
+
+    def integers(bits):
+        top = 2 ** (bits - 1)
+        wide = some(12, lambda: rng.randrange(-top, top) >> rng.randrange(bits))
+        return [0, 1, -1, 5, -15, 25, top - 1, -top, *wide]
+
+    def decimal(precision, scale):
+        top = 10**precision - 1
+        wide = some(20, lambda: rng.randint(-top, top) // 10 ** rng.randrange(precision))
+        halves = [sign * 5 * 10**power for power in range(0, precision, 2) for sign in (1, -1)]
+        texts = [f"{n:0{scale + 2}}" for n in (0, top, -top, *wide, *halves)]
+        texts = [f"{text[: len(text) - scale]}.{text[len(text) - scale :]}" for text in texts]
+        return typed(f"DECIMAL({precision},{scale})", *texts)
+
+    def day(first=1600, last=2400):
+        return f"{rng.randint(first, last)}-{rng.randint(1, 12)}-{rng.randint(1, 28)}"
+
+    def clock():
+        return f"{rng.randrange(24)}:{rng.randrange(60)}:{rng.uniform(0, 59):.9f}"
+
+    def span():
+        amounts = some(3, lambda: rng.randint(-99, 99))
+        return "{} months {} days {} hours ".format(*amounts) + f"{rng.randrange(10**9)} us"
+
+    days = ["1970-01-01", "1969-12-31", "2000-02-29", "1900-02-28", "1900-03-01", "2024-01-31"]
+    days += ["2021-01-03", "2020-12-31", "2018-12-31", "2001-01-01", "2000-12-31"]
+    far_days = ["0001-01-01", "0001-12-31 (BC)", "0101-03-01 (BC)", "12345-06-07", "1582-10-10"]
+    infinities = ["infinity", "-infinity"]
+    moments = [*days, "1969-12-31 23:59:59.9995", *some(20, lambda: f"{day(1700, 2200)} {clock()}")]
+    floats = ["0", "-0", "1", "-1", "0.5", "-2.5", "2.675", "1e15", "1e16", "1e-4", "1e-5"]
+    floats += ["inf", "-inf", "nan", *some(20, lambda: rng.gauss(0, 10 ** rng.randint(-3, 9)))]
+    any_singles = some(1500, lambda: rng.gauss(0, 10 ** rng.uniform(-6, 14)))
+    halves = some(150, lambda: f"{rng.randint(-9999, 9999)}5e{rng.randint(-5, 2)}")
+    spans = ["0", "1 month", "-1 year", "1 us", *some(15, span)]
+    any_bits = some(200, lambda: struct.unpack("d", rng.randbytes(8))[0])
+    pieces = ["a", "b", "ab", " ", ",", "é", "É", "日", "🙂", "e\u0301", "\u00a0", "ß", "Ⱥ", "Z"]
+    parts = "millennium century decade year quarter month week day hour minute second ms us dow"
+    return {
+        "tiny": typed("TINYINT", *integers(8)),
+        "short": typed("SMALLINT", *integers(16)),
+        "int": typed("INTEGER", *integers(32)),
+        "big": typed("BIGINT", *integers(64)),
+        "huge": typed("HUGEINT", *integers(128)),
+        "unsigned": typed("UINTEGER", 0, 15, 2**32 - 1),
+        "small": typed("INTEGER", *range(-6, 8), 13, -20, 40),
+        "dec4": decimal(4, 1),
+        "dec15": decimal(15, 2),
+        "dec18": decimal(18, 0),
+        "dec38": decimal(38, 10),
+        "fraction": decimal(20, 20),
+        "float": typed("FLOAT", *floats, "3.4028235e38", "1e-45"),
+        "double": typed("DOUBLE", *floats, "1.7976931348623157e308", "5e-324"),
+        "bits": typed("DOUBLE", *(x for x in any_bits if not math.isnan(x))),
+        "factor": typed("DOUBLE", 0, 1.5, -0.25, 7, 1 / 3, 1e9, 1e-9, "nan", *some(8, rng.random)),
+        "bool": typed("BOOLEAN", "true", "false"),
+        "date": typed("DATE", *days, *far_days, *infinities, *some(20, day)),
+        "fardate": typed("DATE", "5881580-07-10", "5877642-06-25 (BC)", "800000-01-01", *days),
+        "time": typed("TIME", "00:00", "24:00", "12:00", "23:59:59.999999", *some(12, clock)),
+        "ts": typed("TIMESTAMP", *moments, *far_days, *infinities),
+        "ns": typed("TIMESTAMP_NS", *moments, *infinities),
+        "tz": typed("TIMESTAMPTZ", *moments, *infinities),
+        "span": typed("INTERVAL", *spans, "2147483647 days"),
+        "shortspan": typed("INTERVAL", *spans),
+        "singles": typed("FLOAT", *any_singles),
+        "half": typed("DOUBLE", *halves),
+        "digits": typed("INTEGER", *range(-3, 5)),
+        "addate": typed("DATE", *days, *infinities, *some(20, day)),
+        "adts": typed("TIMESTAMP", *moments, *infinities),
+        "unit": typed("VARCHAR", *parts.split()),
+        "part": typed("VARCHAR", *parts.split(), "isodow", "doy", "isoyear", "yearweek", "epoch"),
+        "clockpart": typed("VARCHAR", "hour", "minute", "second", "ms", "us"),
+        "text": typed("VARCHAR", "", *words(pieces, 40, 16), *words("abAZz@[`{, ", 25, 40)),
+        "piece": typed("VARCHAR", "", *pieces, *words(pieces[:6], 6, 3)),
+        "subject": typed("VARCHAR", "", *words("abé%", 40, 5), *words("aab", 15, 150)),
+        "pattern": typed("VARCHAR", *words("abé%%_", 80, 5), *words(["a", "%", "ba", "_"], 40, 9)),
+        "escaped": typed("VARCHAR", *words(["a", "B", "%", "_", "!%", "!_", "!!", "!a"], 60, 4)),
+        "uuid": typed("UUID", "0" * 32, "f" * 32, *some(5, lambda: rng.randbytes(16).hex())),
+        "blob": typed("BLOB", "", *words(["a", "'", '"', "\\x00", "\\xFf", "\\x5C", "~"], 20, 20)),
+    }
+
+
+POOLS = make_pools()
+EXACT = "tiny short int big huge dec4 dec15 dec18 dec38 fraction"
+NUMBERS = f"{EXACT} unsigned float double"
+DATED = "date ts ns tz"
+PARTS = """millennium century decade year quarter month week day hour minute second millisecond
+    microsecond dayofweek isodow dayofyear isoyear yearweek era epoch"""
+SPAN_PARTS = "millennium century decade year quarter month day hour minute second millisecond epoch"
+MATHEMATICS = """sqrt cbrt exp ln log log10 log2 sin cos tan cot asin acos atan sinh cosh tanh asinh
+    acosh atanh degrees radians isnan isinf isfinite"""
+SPECIFIERS = """%a %A %b %B %c %d %-d %f %g %G %H %-H %I %-I %j %-j %m %-m %M %-M %n %p %S %-S %u %U
+    %V %w %W %x %X %y %-y %Y %z %Z %% %T %h"""
+
+
+def expand(template, *choices):
+    """The template with each combination of the words in `choices` for its {} places."""
+    return [template.format(*words) for words in itertools.product(*map(str.split, choices))]
+
+
+# $name stands for a column of values from that pool.
+EXPRESSIONS = [
+    *expand("${}", f"{NUMBERS} bits singles bool {DATED} fardate time span uuid blob"),
+    *expand("{}(${})", "abs sign round trunc", NUMBERS),
+    *expand("{}(${})", "floor ceil", "int dec4 dec15 dec18 dec38 fraction float double"),
+    *expand("{}($half, $digits)", "round trunc"),
+    *expand("{}(${}, {})", "round trunc", "dec4 dec15 dec18 dec38 fraction", "1 -1 30 -17"),
+    *expand("{}(${}, $small)", "round trunc", "tiny int big huge float double"),
+    *expand("{}($double)", MATHEMATICS),
+    *expand("{}($double, $double)", "pow atan2 log"),
+    *expand("{0}(${1}, ${1}, ${1})", "greatest least", "int huge double text date bool"),
+    *expand("{0}(${1}, ${2})", "greatest nullif ifnull", "small", "small dec4 double"),
+    "nullif($piece, $piece)",
+    "if($bool, $small, $dec4)",
+    "mod($small, $small)",
+    *expand("{}($text)", "length strlen ascii unicode upper lower reverse trim ltrim rtrim"),
+    *expand("{}($text, $piece)", "strpos contains starts_with ends_with trim ltrim rtrim concat"),
+    *expand("{}($text, '{}')", "contains prefix suffix strpos", "a é ab"),
+    *expand("{}($text, $small)", "substring left right repeat"),
+    *expand("{}($text, $small, $piece)", "lpad rpad"),
+    *expand("${} || ${}", "text blob", "piece int blob"),
+    "substring($text, $small, $small)",
+    "replace($text, $piece, $piece)",
+    "split_part($text, $piece, $small)",
+    "concat_ws($piece, $text, $int, $date)",
+    "chr(abs($short::INTEGER) * 40 + 1)",
+    "$subject LIKE $pattern",
+    "upper($subject) ILIKE $pattern",
+    *expand("$subject {} $escaped ESCAPE '!'", "LIKE ILIKE"),
+    *expand("$subject LIKE '{}'", "% a% %a %ab% %a%b% _%é% a_%b %aab%aab%aab%baa% %b_b%a ab"),
+    *expand("$text ILIKE '{}'", "%É% a% %ⱥ_%"),
+    *expand("{}(${})", PARTS, "date ts"),
+    *expand("{}(${})", "year week second microsecond", "fardate ns tz"),
+    *expand("epoch(${})", "fardate ns"),
+    *expand("{}($span)", SPAN_PARTS),
+    *expand("{}($time)", "hour minute second millisecond epoch"),
+    *expand("{}(${})", "epoch_ms epoch_us epoch_ns", "date ts tz time span"),
+    *expand("{}($ns)", "epoch_us epoch_ns"),
+    *expand("{}(${})", "last_day dayname monthname isinf isfinite", "date fardate ts tz"),
+    *expand("{}($part, ${})", "date_part date_trunc", "date ts ns"),
+    *expand("{}($unit, $tz)", "date_part date_trunc"),
+    *expand("date_trunc('{}', $ts)", "week month"),
+    "date_trunc($part, $span)",
+    *expand("date_diff($part, ${0}, ${0})", "addate adts"),
+    "date_diff($unit, $tz, $tz)",
+    "date_diff($clockpart, $time, $time)",
+    *expand(f"strftime(${{}}, '{' '.join(SPECIFIERS.split())}')", DATED),
+    *expand("${} {} $span", f"{DATED} fardate time span", "+ -"),
+    *expand("$span + ${}", f"{DATED} time"),
+    *expand("${} {} $int", "date fardate", "+ -"),
+    *expand("${0} - ${0}", "date ts ns fardate"),
+    "epoch_us($tz - $tz)",
+    *expand("$shortspan {} ${}", "* /", "small big factor"),
+    "$span * $big",
+    *expand("to_{}(${})", "years quarters months weeks days hours minutes microseconds", "int big"),
+    *expand("to_{}($double)", "seconds milliseconds timestamp"),
+    "epoch_ms($big)",
+    "make_timestamp($big // 2)",
+    "-$span",
+    "$factor * $shortspan",
+    "$date + $time",
+    "make_date($int // 2)",
+    "make_date($short, $small + 5, $small + 25)",
+    "make_time($small + 17, $small * 9, $factor * 8)",
+    "make_timestamp($short, 2, $small + 22, $small, 59, $factor)",
+]
+
+
+def select_over(selection, rows):
+    columns = "".join(f", c{i}" for i in range(len(rows[0][1])))
+    values = ", ".join(f"({number}, {', '.join(row)})" for number, row in rows)
+    return f"SELECT {selection} FROM (VALUES {values}) t(n{columns})"
+
+
+def differences(volley, oracle, template, pools):
+    """Rows of (arguments, Volley's text, DuckDB's text). None stands for an error."""
+    numbers = itertools.count()
+    expression = re.sub(r"\$\w+", lambda _: f"c{next(numbers)}", template)
+    rows = list(itertools.product(*pools))
+    rows = list(enumerate(random.Random(template).sample(rows, min(len(rows), ROWS_MAX))))
+    # The sign of a NaN is the processor's choice.
+    text = f"replace(coalesce(({expression})::VARCHAR, 'NULL'), '-nan', 'nan')"
+    expected = dict(oracle.execute(select_over(f"n, try({text})", rows)).fetchall())
+    passing = [row for row in rows if expected[row[0]] is not None]
+    failing = [row for row in rows if expected[row[0]] is None]
+    found = []
+    for row in failing[:FAILING_ROWS_MAX]:
+        process = volley.run("sql", input=select_over(text, [row]))
+        if process.returncode == 0:
+            found.append((row[1], process.stdout.splitlines()[-1], None))
+    sql = select_over(f"n, {text} AS text, typeof({expression}) AS type", passing)
+    results = volley.query(sql).to_pylist()
+    assert len(results) == len(passing)
+    assert (
+        results[0]["type"]
+        == oracle.execute(select_over(f"typeof({expression})", rows[:1])).fetchone()[0]
+    )
+    return found + [
+        (rows[result["n"]][1], result["text"], expected[result["n"]])
+        for result in results
+        if result["text"] != expected[result["n"]]
+    ]
+
+
+@pytest.mark.parametrize("template", EXPRESSIONS)
+def test_expression(volley, oracle, template):
+    pools = [POOLS[name] for name in re.findall(r"\$(\w+)", template)]
+    assert differences(volley, oracle, template, pools) == []
+
+
+ORDERED = f"{NUMBERS} bool {DATED} time span text uuid blob"
+AGGREGATES = [
+    *expand("{}:{}", "sum avg", "tiny short int big unsigned dec4 dec15 dec18 fraction float"),
+    *expand("avg:{}", "time ts ns tz"),
+    *expand("{}:bool", "sum count_if bool_and bool_or"),
+    *expand("{}:{}", "var_samp var_pop stddev_samp stddev_pop", "short dec15"),
+    *expand("min,max,count,first,last,any_value:{}", ORDERED),
+]
+
+
+@pytest.mark.parametrize("case", AGGREGATES)
+def test_aggregate(volley, oracle, case):
+    names, pool = case.split(":")
+    rng = random.Random(case)
+    values = [value for value in POOLS[pool] if not value.startswith("'-0'")]  # It ties with 0.
+    rows = [(rng.randrange(60), [rng.choice(values)]) for _ in range(300)]
+    calls = ", ".join(
+        f"replace({name}(c0)::VARCHAR, '-nan', 'nan') AS c{i}, typeof({name}(c0)) AS t{i}"
+        for i, name in enumerate(names.split(","))
+    )
+    for sql in (select_over(calls, rows), select_over(calls, rows) + " GROUP BY n ORDER BY n"):
+        results = volley.query(sql, "--threads", "1").to_pylist()
+        assert [tuple(row.values()) for row in results] == oracle.execute(sql).fetchall()
