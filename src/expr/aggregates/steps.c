@@ -14,8 +14,11 @@ volley_status aggregate_input_open(aggregate_states states, const vector *arg, s
                                    arena *scratch, aggregate_input *out, volley_error *err) {
     static const uint32_t first_slots[BATCH_ROWS_MAX];
     assert(count <= BATCH_ROWS_MAX);
-    *out = (aggregate_input){states, arg->storage, arg->values,
-                             arg->shape == VECTOR_DICTIONARY ? arg->codes : NULL, count};
+    *out = (aggregate_input){.states = states, .count = count};
+    if (!arg) return VOLLEY_OK;
+    out->storage = arg->storage;
+    out->values = arg->values;
+    if (arg->shape == VECTOR_DICTIONARY) out->slots = arg->codes;
     if (arg->shape == VECTOR_CONSTANT) {
         out->slots = first_slots;
         out->count = vector_is_valid(arg, 0) ? count : 0;

@@ -26,6 +26,7 @@ typedef struct aggregate_input {
     size_t count;
 } aggregate_input;
 
+/* Without an `arg`, every row is an item, and has no value. */
 MUST_USE volley_status aggregate_input_open(aggregate_states states, const vector *arg,
                                             size_t count, arena *scratch, aggregate_input *out,
                                             volley_error *err);
@@ -102,8 +103,8 @@ static ALWAYS_INLINE MUST_USE volley_status aggregate_finish_each(
     static volley_status name(const aggregate_call *call, aggregate_states states,                 \
                               const vector *args, size_t count, aggregate_memory memory,           \
                               volley_error *err) {                                                 \
-        aggregate_input input = {.states = states, .count = count};                                \
-        if (call->args.count)                                                                      \
-            TRY(aggregate_input_open(states, args, count, memory.scratch, &input, err));           \
+        aggregate_input input;                                                                     \
+        TRY(aggregate_input_open(states, call->args.count ? args : NULL, count, memory.scratch,    \
+                                 &input, err));                                                    \
         return apply(weight, call, &input, err);                                                   \
     }

@@ -109,20 +109,20 @@ ROW_KERNEL(interval_scale, interval) {
     double factor = ARG(double, 1);
     if (row->variant && factor == 0) return REFUSE_ROW("division by zero");
     if (row->variant) factor = 1 / factor;
-    double months = span.months * factor, days = span.days * factor,
-           micros = (double)span.micros * factor;
-    double month_days = round_to_millionths((months - trunc(months)) * DAYS_PER_INTERVAL_MONTH);
-    double seconds =
-        round_to_millionths((days - trunc(days) + month_days - trunc(month_days)) * day_seconds);
+    double months = trunc(span.months * factor), days = trunc(span.days * factor);
+    double month_days =
+        round_to_millionths(fma(span.months, factor, -months) * DAYS_PER_INTERVAL_MONTH);
+    double seconds = round_to_millionths(
+        (fma(span.days, factor, -days) + month_days - trunc(month_days)) * day_seconds);
     double carried_days = trunc(seconds / day_seconds);
     seconds -= carried_days * day_seconds;
-    days = trunc(days) + trunc(month_days) + carried_days;
-    if (!(months > INT32_MIN - 1.0 && months < INT32_MAX + 1.0 && days >= INT32_MIN &&
-          days <= INT32_MAX))
+    days += trunc(month_days) + carried_days;
+    if (!(months >= INT32_MIN && months <= INT32_MAX && days >= INT32_MIN && days <= INT32_MAX))
         return OVERFLOW_IN_ROW();
     *out = (interval){.months = (int32_t)months, .days = (int32_t)days};
-    return double_to_i64(rint(micros + seconds * 1e6), &out->micros) ? VOLLEY_OK
-                                                                     : OVERFLOW_IN_ROW();
+    return double_to_i64(rint(fma((double)span.micros, factor, seconds * 1e6)), &out->micros)
+               ? VOLLEY_OK
+               : OVERFLOW_IN_ROW();
 }
 
 static volley_status bind_swapped(func_binding *call, volley_error *err) {

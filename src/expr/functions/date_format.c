@@ -103,8 +103,8 @@ static volley_status format_dates(void *out, func_call *call, volley_error *err)
     char *bytes = NULL;
     for (; row->at < call->count; row->at++) {
         byte_span format = span_of(TEXT_ARG(format_at));
-        size_t needed = format.length * OUTPUT_PER_FORMAT_BYTE_MAX + 1;
-        if (needed > room) {
+        size_t needed = format.length * OUTPUT_PER_FORMAT_BYTE_MAX;
+        if (!bytes || needed > room) {
             room = MAX(needed, format.length * (call->count - row->at) / 4);
             TRY(utf8_reserve(room, call->scratch, &bytes, err));
         }

@@ -84,8 +84,8 @@ static ALWAYS_INLINE bool part_of_arg(const func_row *row, size_t n, calendar_pa
 static ALWAYS_INLINE bool seconds_of_arg(const func_row *row, size_t n, double *out) {
     if (is_interval_arg(row, n)) {
         interval span = ARG(interval, n);
-        double days = (double)(span.months / 12) * 365.25 +
-                      span.months % 12 * DAYS_PER_INTERVAL_MONTH + span.days;
+        int32_t years = span.months / 12;
+        double days = years * 365.25 + span.months % 12 * DAYS_PER_INTERVAL_MONTH + span.days;
         *out = days * 86400 + (double)span.micros / 1e6;
         return true;
     }
