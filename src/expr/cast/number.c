@@ -1,5 +1,5 @@
 /* Casts among numbers. Rounding follows DuckDB: halves go away from zero, except from a float to
- * an integer, where they go to the even neighbour. */
+ * an integer, where they go to the even neighbour. A decimal becomes the nearest float. */
 #include "expr/cast/convert.h"
 
 #include "base/cpu.h"
@@ -107,33 +107,45 @@ KERNEL(void, int32_to_doubles, (double *restrict out, const int32_t *in, size_t 
     for (size_t i = 0; i < count; i++) out[i] = in[i];
 }
 
-/* DuckDB rounds each half of a 128-bit number by itself, and the last bit of a result shows it. */
-static double halves_to_double(int128 number) {
-    int64_t upper = (int64_t)(number >> 64);
-    uint64_t lower = (uint64_t)number;
-    return upper == -1 ? -(double)~lower - 1 : (double)lower + (double)upper * 0x1p64;
+/* number / 10^scale as a whole number times 2^*exponent. That has more bits than a double, and the
+ * last is set if anything is left over, so rounding it gives the float nearest the true quotient.
+ */
+static int128 divide_for_rounding(int128 number, int scale, int *exponent) {
+    *exponent = 0;
+    if (!scale || !number) return number;
+    uint128 rest = number < 0 ? -(uint128)number : (uint128)number, quotient = 0;
+    uint128 divisor = (uint128)decimal_power_of_ten(scale) >> scale; /* 5^scale, below 2^89. */
+    for (*exponent = -scale;; *exponent -= 32, quotient <<= 32, rest <<= 32) {
+        uint128 digits = rest / divisor;
+        quotient += digits;
+        rest -= digits * divisor;
+        if (quotient >> (DBL_MANT_DIG + 2)) break;
+    }
+    int128 magnitude = (int128)(quotient | (rest != 0));
+    return number < 0 ? -magnitude : magnitude;
 }
 
-/* Digits that the float cannot hold at once are converted before and after the point apart. */
-#define EXACT_TO_REAL(name, Real, mantissa_bits)                                                   \
-    static Real name##_whole(int128 number, bool is_wide) {                                        \
-        return is_wide ? (Real)halves_to_double(number) : (Real)number;                            \
-    }                                                                                              \
+/* The greatest powers of ten that each type holds exactly. */
+enum { FLOAT_SCALE_MAX = 10, DOUBLE_SCALE_MAX = 22 };
+
+/* One division rounds correctly if both its operands are exact. */
+#define EXACT_TO_REAL(name, Real, mantissa_bits, scale_max)                                        \
     static void name(Real *out, const vector *in, size_t count) {                                  \
-        bool is_wide = in->type.id != TYPE_UBIGINT && type_storage(in->type) == STORAGE_I128;      \
-        int128 unit = decimal_power_of_ten(in->type.scale);                                        \
-        Real divisor = (Real)(double)unit;                                                         \
-        integer_range held = {-(INT64_C(1) << (mantissa_bits)), INT64_C(1) << (mantissa_bits)};    \
+        int scale = in->type.scale, exponent;                                                      \
+        Real divisor = (Real)decimal_power_of_ten(scale);                                          \
+        int64_t limit = scale <= (scale_max) ? INT64_C(1) << (mantissa_bits) : 0;                  \
         for (size_t i = 0; i < count; i++) {                                                       \
             int128 number = integer_at(in, i);                                                     \
-            out[i] = integer_range_holds(held, number)                                             \
-                         ? (Real)(int64_t)number / divisor                                         \
-                         : name##_whole(number / unit, is_wide) +                                  \
-                               name##_whole(number % unit, is_wide) / divisor;                     \
+            if (number >= -limit && number <= limit) {                                             \
+                out[i] = (Real)(int64_t)number / divisor;                                          \
+            } else {                                                                               \
+                Real whole = (Real)divide_for_rounding(number, scale, &exponent);                  \
+                out[i] = (Real)ldexp(whole, exponent);                                             \
+            }                                                                                      \
         }                                                                                          \
     }
-EXACT_TO_REAL(exact_to_floats, float, FLT_MANT_DIG)
-EXACT_TO_REAL(exact_to_doubles, double, DBL_MANT_DIG)
+EXACT_TO_REAL(exact_to_floats, float, FLT_MANT_DIG, FLOAT_SCALE_MAX)
+EXACT_TO_REAL(exact_to_doubles, double, DBL_MANT_DIG, DOUBLE_SCALE_MAX)
 
 static void exact_to_real(void *out, const vector *in, size_t count, sql_type to) {
     double divisor = (double)decimal_power_of_ten(in->type.scale);
@@ -141,7 +153,7 @@ static void exact_to_real(void *out, const vector *in, size_t count, sql_type to
         exact_to_floats(out, in, count);
     } else if (in->storage == STORAGE_I32) {
         DISPATCH(int32_to_doubles)(out, in->values, count);
-    } else if (in->storage != STORAGE_I64 ||
+    } else if (in->storage != STORAGE_I64 || in->type.scale > DOUBLE_SCALE_MAX ||
                !DISPATCH(small_to_doubles)(out, in->values, count, divisor)) {
         exact_to_doubles(out, in, count);
     }
@@ -160,7 +172,7 @@ static volley_status real_to_exact(void *out, func_call *call, volley_error *err
     for (size_t i = 0; i < call->count; i++) {
         double real = real_at(call->args, i);
         real = to.id == TYPE_DECIMAL ? round(real * factor) : rint(real);
-        bool fits = fabs(real) < 0x1p127; /* False for NaN too. */
+        bool fits = real >= -0x1p127 && real < 0x1p127; /* False for NaN too. */
         int128 number = !fits ? 0 : fabs(real) < 0x1p63 ? (int64_t)real : (int128)real;
         if (UNLIKELY(!fits || !integer_range_holds(range, number))) {
             TRY(cast_reject(call, i, err));

@@ -68,9 +68,6 @@ static bool float_resolves(sql_type exact, sql_type real) {
 
 bool cast_keeps_order(sql_type from, sql_type to) {
     if (cast_is_instant(from)) return cast_is_instant(to);
-    /* A long number becomes a float in several steps, each of which rounds. */
-    if (cast_is_exact_number(from) && type_is_float(to))
-        return float_resolves(from, to) || (!from.scale && type_storage(from) != STORAGE_I128);
     return type_is_numeric(from) && type_is_numeric(to);
 }
 

@@ -81,30 +81,25 @@ static volley_status bind_decimal_sum(func_binding *call, volley_error *err) {
     return VOLLEY_OK;
 }
 
+/* Takes back the cast of a HUGEINT to a decimal, which fails for one of 39 digits. */
+static void keep_hugeints(func_binding *call) {
+    for (size_t i = 0; i < call->count; i++) {
+        const expr *arg = call->args[i];
+        if (arg->kind == EXPR_CAST && !arg->is_try && arg->args[0]->type.id == TYPE_HUGEINT &&
+            type_equal(arg->type, cast_decimal_for(arg->args[0]->type)))
+            call->args[i] = arg->args[0];
+    }
+}
+
 static volley_status bind_decimal_product(func_binding *call, volley_error *err) {
     sql_type a = call->args[0]->type, b = call->args[1]->type;
+    keep_hugeints(call);
     if (a.scale + b.scale > DECIMAL_DIGITS_MAX) {
         error_format(err, VOLLEY_INVALID, "the product of %s and %s needs a scale of %d, above %d",
                      type_name(a).text, type_name(b).text, a.scale + b.scale, DECIMAL_DIGITS_MAX);
         return error_hint(err, "Cast an operand to DOUBLE, or to a DECIMAL of a smaller scale.");
     }
     call->type = decimal_capped(a.precision + b.precision, a.scale + b.scale);
-    return VOLLEY_OK;
-}
-
-/* Operands that no decimal holds together are divided as DOUBLE. */
-static volley_status bind_decimal_remainder(func_binding *call, volley_error *err) {
-    sql_type a = call->args[0]->type, b = call->args[1]->type;
-    int whole_digits = MAX(cast_whole_digits(a), cast_whole_digits(b));
-    if (whole_digits + MAX(a.scale, b.scale) <= DECIMAL_DIGITS_MAX)
-        return align_decimals(call, err);
-    TRY(expr_bind_cast(call->owner, call->args[0], type_of(TYPE_DOUBLE), false, &call->args[0],
-                       err));
-    return expr_bind_call(call->owner, "%", call->args, 2, &call->replacement, err);
-}
-
-static volley_status bind_identity(func_binding *call, UNUSED volley_error *err) {
-    call->replacement = call->args[0];
     return VOLLEY_OK;
 }
 
@@ -126,6 +121,27 @@ static volley_status bind_identity(func_binding *call, UNUSED volley_error *err)
 #define TIMES .name = "*", .aliases = {"multiply"}
 #define QUOTIENT .name = "//", .aliases = {"divide"}
 #define REMAINDER .name = "%", .aliases = {"mod"}
+
+/* Operands that no decimal holds together are divided as DOUBLE. */
+static volley_status bind_decimal_remainder(func_binding *call, volley_error *err) {
+    sql_type a = call->args[0]->type, b = call->args[1]->type;
+    int whole_digits = MAX(cast_whole_digits(a), cast_whole_digits(b));
+    if (whole_digits + MAX(a.scale, b.scale) <= DECIMAL_DIGITS_MAX)
+        return align_decimals(call, err);
+    static const func_def as_doubles = {REMAINDER,
+                                        CHECKED_REAL(ARITHMETIC_REMAINDER, division_can_fail)};
+    keep_hugeints(call);
+    call->function = &as_doubles;
+    call->type = type_of(TYPE_DOUBLE);
+    for (size_t i = 0; i < 2; i++)
+        TRY(expr_bind_cast(call->owner, call->args[i], call->type, false, &call->args[i], err));
+    return VOLLEY_OK;
+}
+
+static volley_status bind_identity(func_binding *call, UNUSED volley_error *err) {
+    call->replacement = call->args[0];
+    return VOLLEY_OK;
+}
 
 const func_def arithmetic_functions[] = {
     {PLUS, INTEGERS, CHECKED(ARITHMETIC_ADD, can_overflow),

@@ -8,7 +8,7 @@ typedef enum arithmetic_op {
     ARITHMETIC_SUBTRACT,
     ARITHMETIC_MULTIPLY,
     ARITHMETIC_DIVIDE,
-    ARITHMETIC_QUOTIENT, /* Unlike DIVIDE, refuses zero. */
+    ARITHMETIC_QUOTIENT, /* Of integers, rounded toward zero. */
     ARITHMETIC_REMAINDER,
     ARITHMETIC_AND,
     ARITHMETIC_OR,
@@ -24,7 +24,7 @@ typedef enum arithmetic_op {
 
 /* On the stored integers of integers or decimals, whose scales the binder has seen to. */
 func_kernel arithmetic_exact;
-/* On FLOAT or DOUBLE, which overflow to infinity. */
+/* On FLOAT or DOUBLE, which overflow to infinity. A row that can fail refuses a divisor of zero. */
 func_kernel arithmetic_real;
 
 /* Fails with the message "<problem> in <the operation on this row>". */

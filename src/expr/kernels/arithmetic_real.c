@@ -40,7 +40,7 @@ static volley_status refuse_zeros(const func_call *call, volley_error *err) {
 volley_status arithmetic_real(void *out, func_call *call, volley_error *err) {
     arithmetic_op op = (arithmetic_op)call->node->function->variant;
     const vector *left = &call->args[0], *right = &call->args[call->arg_count - 1];
-    if (op == ARITHMETIC_QUOTIENT) TRY(refuse_zeros(call, err));
+    if (call->node->function->flags & FUNC_CAN_FAIL) TRY(refuse_zeros(call, err));
     if (left->storage == STORAGE_F32) {
         DISPATCH(compute_floats)(out, op, left, right, call->count);
     } else {

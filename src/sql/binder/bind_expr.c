@@ -96,12 +96,15 @@ volley_status bind_unify(binder *b, const expr **items, size_t count, size_t str
 
 /* `args` is when, then, ..., else. */
 static volley_status make_case(binder *b, expr_list args, const expr **out, volley_error *err) {
-    /* With a gap before ELSE, every result is at an odd index. */
+    /* The order can decide the type, and DuckDB starts with ELSE. Every result goes to an even
+     * index of a copy that has ELSE in front. */
     uint32_t last = args.count - 1;
-    LIST_PUSH(b->owner, &args, args.items[last]);
-    TRY(bind_unify(b, args.items + 1, args.count / 2, 2, "CASE", err));
-    args.items[last] = args.items[last + 1];
-    *out = NEED(expr_make(b->owner, EXPR_CASE, args.items, last + 1));
+    const expr **rotated = ALLOC(b->owner, const expr *, args.count + 1);
+    rotated[0] = args.items[last];
+    memcpy(rotated + 1, args.items, last * sizeof *rotated);
+    TRY(bind_unify(b, rotated, last / 2 + 1, 2, "CASE", err));
+    rotated[args.count] = rotated[0];
+    *out = NEED(expr_make(b->owner, EXPR_CASE, rotated + 1, args.count));
     return VOLLEY_OK;
 }
 
