@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <wchar.h>
 
 enum { HISTORY_ENTRIES_MAX = 1000 };
 
@@ -31,6 +32,12 @@ static volatile sig_atomic_t was_interrupted;
 static void interrupt(UNUSED int signal_number) {
     was_interrupted = true;
     volley_connection_cancel(interruptible);
+}
+
+/* While editing, Ctrl-C is a key: a signal that came just before a read would go unnoticed. */
+static unsigned char abandon_line(UNUSED EditLine *editor, UNUSED wint_t key) {
+    was_interrupted = true;
+    return CC_EOF;
 }
 
 static const char *prompt(EditLine *editor) {
@@ -67,6 +74,9 @@ static volley_status start(shell *self, arena *owner, volley_error *err) {
     el_set(self->editor, EL_HIST, history, self->history);
     el_set(self->editor, EL_BIND, "^I", "ed-insert", NULL); /* Pasted SQL has tabs. */
     el_set(self->editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
+    el_set(self->editor, EL_SETTY, "-d", "-intr", NULL);
+    el_wset(self->editor, EL_ADDFN, L"abandon-line", L"Drop the statement", abandon_line);
+    el_set(self->editor, EL_BIND, "^C", "abandon-line", NULL);
     el_source(self->editor, NULL);
     interruptible = self->session->connection;
     sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt}, NULL);
