@@ -6,6 +6,8 @@ import pty
 import select
 import subprocess
 import termios
+import time
+import tty
 
 import pytest
 
@@ -37,16 +39,23 @@ class Terminal:
             assert select.select([self.screen], [], [], TIMEOUT_SECONDS)[0], self.unread
             self.unread += os.read(self.screen, 4096)
         before, _, self.unread = self.unread.partition(text.encode())
+        if text in (PROMPT, MORE):
+            self.wait_for_editor()
         return before.decode()
+
+    def wait_for_editor(self):
+        """The prompt appears just before the editor takes the keys over from the terminal."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while termios.tcgetattr(self.screen)[tty.LFLAG] & termios.ICANON:
+            assert time.monotonic() < deadline
+            time.sleep(0.001)
 
     def type(self, keys, until=PROMPT):
         os.write(self.screen, keys.encode())
         return self.read_until(until)
 
     def leave(self, keys):
-        # Until the editor has the terminal, Ctrl-D would be the terminal's own end of file.
-        self.type("x", until="x")
-        os.write(self.screen, b"\x7f" + keys.encode())
+        os.write(self.screen, keys.encode())
         return self.process.wait(TIMEOUT_SECONDS)
 
 
