@@ -1,4 +1,4 @@
-"""Deep and wide statements get the right answer or a quick refusal, and never overflow the stack."""
+"""Deep and wide statements get the right answer or a quick refusal, never a stack overflow."""
 
 import pytest
 
