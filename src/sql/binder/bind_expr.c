@@ -181,7 +181,7 @@ static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, con
 volley_status bind_expr(binder *b, scope *s, const ast_expr *node, const expr **out,
                         volley_error *err) {
     if (s->clause.is_after_grouping) {
-        TRY(select_match_key(b, s, node, out, err));
+        TRY(select_find_key_text(b, s->select, node, out, err));
         if (*out) return VOLLEY_OK;
     }
     TRY(bind_descend(b, node->position, err));

@@ -83,9 +83,10 @@ MUST_USE volley_status select_add_key(binder *b, select_binding *select, const e
                                       const char *name, const expr **column, volley_error *err);
 /* The column of the key that equals this expression, or NULL. */
 const expr *select_find_key(const select_binding *select, const expr *tree);
-/* The same for the keys that binding `node` as usual would not find. */
-MUST_USE volley_status select_match_key(binder *b, scope *s, const ast_expr *node, const expr **out,
-                                        volley_error *err);
+/* The same for a key with a subquery. */
+MUST_USE volley_status select_find_key_text(binder *b, const select_binding *select,
+                                            const ast_expr *node, const expr **out,
+                                            volley_error *err);
 MUST_USE volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node,
                                              const expr **out, volley_error *err);
 /* Adds the grouping to the plan, and rewrites the items and HAVING to read its columns. */

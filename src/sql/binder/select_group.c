@@ -24,8 +24,10 @@ volley_status select_add_key(binder *b, select_binding *select, const expr *key,
     return VOLLEY_OK;
 }
 
-static volley_status find_key_text(binder *b, const select_binding *select, const ast_expr *node,
+volley_status select_find_key_text(binder *b, const select_binding *select, const ast_expr *node,
                                    const expr **out, volley_error *err) {
+    *out = NULL;
+    if (!select->key_texts.count || node->kind <= AST_COLUMN) return VOLLEY_OK;
 
     SCOPED(arena) scratch = arena_init(b->owner->budget);
     text_builder builder = {.owner = &scratch};
@@ -36,47 +38,6 @@ static volley_status find_key_text(binder *b, const select_binding *select, cons
             *out = select->key_texts.items[i].column;
     }
     return VOLLEY_OK;
-}
-
-static bool has_subquery(const ast_expr *node) {
-    return node->kind == AST_SUBQUERY || node->kind == AST_EXISTS || node->kind == AST_ANY;
-}
-
-/* False for a tree with a subquery or an aggregate. Notes whether it names an alias. */
-static bool is_plain(const scope *s, const ast_expr *node, bool *names_alias) {
-    if (has_subquery(node) || (node->kind == AST_CALL && aggregate_exists(node->text)))
-        return false;
-    if (node->kind == AST_COLUMN && !node->qualifier && select_find_alias(s, node->text))
-        *names_alias = true;
-    LIST_EACH (arg, node->args)
-        if (!is_plain(s, *arg, names_alias)) return false;
-    return true;
-}
-
-/* In `SELECT a + 1 AS a ... GROUP BY 1 HAVING a + 1 > 2`, HAVING names the key, though `a` alone
- * would be the alias. So the tree is first tried with the columns. */
-static volley_status find_key_despite_alias(binder *b, scope *s, const ast_expr *node,
-                                            const expr **out, volley_error *err) {
-    bool names_alias = false;
-    if (!is_plain(s, node, &names_alias) || !names_alias) return VOLLEY_OK;
-    clause saved = s->clause;
-    uint32_t nesting = b->nesting;
-    s->clause = (clause){.name = saved.name};
-    const expr *tree;
-    volley_status status = bind_expr(b, s, node, &tree, err);
-    s->clause = saved;
-    b->nesting = nesting;
-    if (status == VOLLEY_OK) *out = select_find_key(s->select, tree);
-    return status == VOLLEY_NOT_FOUND || status == VOLLEY_INVALID ? VOLLEY_OK : status;
-}
-
-volley_status select_match_key(binder *b, scope *s, const ast_expr *node, const expr **out,
-                               volley_error *err) {
-    *out = NULL;
-    if (node->kind <= AST_COLUMN || !s->select->keys.count) return VOLLEY_OK;
-    if (s->select->key_texts.count) TRY(find_key_text(b, s->select, node, out, err));
-    return *out || !s->clause.prefers_aliases ? VOLLEY_OK
-                                              : find_key_despite_alias(b, s, node, out, err);
 }
 
 /* The item that a key names by its ordinal, or by an alias that is not a column too. */
@@ -123,7 +84,7 @@ static scope *inner_of(scope *a, scope *other) {
 /* The innermost scope that the expression names a column of, or NULL if it names none. */
 static scope *innermost_named(scope *s, const ast_expr *node) {
     if (node->kind == AST_COLUMN) return scope_resolve(s, node);
-    if (has_subquery(node)) return s;
+    if (node->kind == AST_SUBQUERY || node->kind == AST_EXISTS || node->kind == AST_ANY) return s;
     scope *found = node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter) : NULL;
     LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg));
     return found;

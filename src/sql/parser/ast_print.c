@@ -1,4 +1,5 @@
 #include "sql/parser/ast.h"
+#include "sql/parser/lexer.h"
 
 static const char *const compare_spellings[] = {
     [COMPARE_EQ] = " = ",
@@ -44,10 +45,16 @@ static void print_args(text_builder *text, const char *opening, const ast_expr *
     text_put(text, ")");
 }
 
+/* As it is written, but on one line and without comments. */
 static void print_query(text_builder *text, const char *before, const ast_query *query,
                         const char *after) {
     text_put(text, before);
-    text_append(text, query->source, query->source_bytes);
+    for (size_t end = 0; end < query->source_bytes;) {
+        token next = lexer_next(query->source, query->source_bytes, end);
+        if (next.start > end) text_put(text, " ");
+        text_append(text, query->source + next.start, next.end - next.start);
+        end = next.end;
+    }
     text_put(text, after);
 }
 

@@ -42,7 +42,7 @@ static volley_status parse_select_list(parser *p, ast_query *select, volley_erro
         }
         TRY(parse_expr(p, &item.value, err));
         item.text_bytes = parser_bytes_since(p, position);
-        parser_at(p, "from"); /* A suggestion, should the alias be a misspelling. */
+
         if (!item.alias && item.value->kind != AST_STAR) TRY(parse_alias(p, &item.alias, err));
         LIST_PUSH(p->owner, &select->items, item);
     } while (parser_list_continues(p));

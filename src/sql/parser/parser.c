@@ -183,9 +183,15 @@ volley_status parse_label(parser *p, const char **out, volley_error *err) {
 }
 
 volley_status parse_alias(parser *p, const char **out, volley_error *err) {
-    if (!parser_accept(p, "as")) return parser_at_name(p) ? parse_name(p, out, err) : VOLLEY_OK;
-    return parser_kind(p) == TOKEN_STRING ? parser_take_text(p, out, err)
-                                          : parse_label(p, out, err);
+    static const char *const clauses[] = {"from",  "where", "group", "having", "order", "limit",
+                                          "union", "join",  "inner", "left",   "right", "using"};
+    if (parser_accept(p, "as"))
+        return parser_kind(p) == TOKEN_STRING ? parser_take_text(p, out, err)
+                                              : parse_label(p, out, err);
+    if (!parser_at_name(p)) return VOLLEY_OK;
+    /* Noted as suggestions, in case the alias is one of these misspelt. */
+    for (size_t i = 0; i < COUNT_OF(clauses); i++) parser_at(p, clauses[i]);
+    return parse_name(p, out, err);
 }
 
 volley_status parse_column_names(parser *p, name_list *out, volley_error *err) {
