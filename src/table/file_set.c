@@ -49,6 +49,7 @@ static name_match match_name(const uniter *self, const char *name, const parquet
     for (size_t slot = name_hash(name) & index->mask; index->slots[slot];
          slot = (slot + 1) & index->mask) {
         uint32_t at = index->slots[slot] - 1;
+        assert(at < self->fields.count);
         const char *known = self->fields.items[at].name;
         if (!name_equal(known, name)) continue;
         if (!match.count++) match.first = at;

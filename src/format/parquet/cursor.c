@@ -316,6 +316,7 @@ static volley_status join_pieces(piece_list pieces, size_t count, arena *scratch
 
 static volley_status read_rows(parquet_cursor *self, parquet_rows rows, arena *scratch, vector *out,
                                volley_error *err) {
+    assert(rows.count);
     piece_list pieces = {0};
     for (size_t done = 0; done < rows.count;) {
         parquet_rows part;

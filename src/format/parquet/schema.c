@@ -237,7 +237,9 @@ static volley_status list_of(arena *owner, sql_type item, sql_type *out, volley_
  * lists of old writers are those under "Backward-compatibility rules" in LogicalTypes.md. */
 static sql_type unwrap_collection(const schema_element *group, sql_type type) {
     if (type.member_count != 1 || group[1].repetition != PARQUET_REPEATED) return type;
-    sql_type list = type.members[0].type, item = list.members[0].type;
+    sql_type list = type.members[0].type;
+    assert(list.id == TYPE_LIST && list.members);
+    sql_type item = list.members[0].type;
     bool is_list = group->meaning.kind == PARQUET_LOGICAL_LIST;
     if (!is_list && group->meaning.kind != PARQUET_LOGICAL_MAP) return type;
     if (item.id != TYPE_STRUCT) return list;
