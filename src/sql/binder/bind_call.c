@@ -20,6 +20,9 @@ static const struct clock_function {
 volley_status bind_clock(binder *b, const char *name, bool is_call, const expr **out,
                          volley_error *err) {
     *out = NULL;
+    if (name_equal(name, "current_time"))
+        return error_set(err, VOLLEY_UNSUPPORTED,
+                         "current_time, a TIME WITH TIME ZONE, is not supported");
     for (size_t i = 0; i < COUNT_OF(clock_functions); i++) {
         const struct clock_function *function = &clock_functions[i];
         if (!name_equal(name, function->name) || (function->needs_parentheses && !is_call))

@@ -18,6 +18,10 @@ static volley_status find_using_column(const scope *side, ast_name name, scope_c
                                        volley_error *err) {
     TRY_AT(name.position, scope_find(side, NULL, name.text, out, err));
     if (*out) return bind_check_flat((*out)->unqualified, err);
+    HASH_INDEX_EACH (i, &side->column_index, name_hash(name.text))
+        if (name_equal(side->columns.items[i].name, name.text))
+            return sql_error(err, name.position, VOLLEY_INVALID,
+                             "column \"%s\" is named twice in USING", name.text);
     scope alone = *side;
     alone.outer = NULL;
     return scope_report_missing(&alone, NULL, name.text, name.position, err);

@@ -121,6 +121,7 @@ volley_status bind_set_operation(binder *b, scope *outer, const ast_query *query
                              "the queries of %s have %u and %u columns", operation_name(query),
                              operands.items[0]->columns.count, operand->columns.count);
     }
+    assert(operands.count >= 2);
     TRY(unite_operands(b, operands, operation_name(query), err));
     if (query->kind == AST_UNION) {
         TRY(make_union_all(b, operands, out, err));

@@ -6,6 +6,7 @@ typedef LIST(value) value_list;
 
 static volley_status scan_cells(binder *b, const char *name, const field *fields, uint32_t width,
                                 value_list cells, plan_node **out, volley_error *err) {
+    assert(width > 0);
     const table *source;
     TRY(table_open_values(b->owner, name, fields, width, cells.items, cells.count / width, &source,
                           err));
@@ -14,7 +15,7 @@ static volley_status scan_cells(binder *b, const char *name, const field *fields
 
 static volley_status scan_constants(binder *b, const ast_query *query, const field *fields,
                                     expr_list cells, plan_node **out, volley_error *err) {
-    uint32_t width = cells.count / query->rows.count;
+    uint32_t width = query->rows.items[0]->args.count;
     value_list values = {ALLOC(b->owner, value, cells.count), cells.count};
     for (uint32_t i = 0; i < cells.count; i++)
         TRY_AT(query->rows.items[i / width]->args.items[i % width]->position,
@@ -45,7 +46,7 @@ volley_status bind_values(binder *b, scope *outer, const ast_query *query, plan_
     scope empty = {.outer = outer, .clause = {.name = "VALUES", .attachments = &attachments}};
     expr_list cells = {0};
     TRY(bind_cells(b, &empty, query, &cells, err));
-    uint32_t width = cells.count / query->rows.count;
+    uint32_t width = query->rows.items[0]->args.count;
     field *fields = ALLOC(b->owner, field, width);
     for (uint32_t i = 0; i < width; i++) {
         TRY(bind_unify(b, cells.items + i, query->rows.count, width, "VALUES", err));
@@ -84,10 +85,12 @@ volley_status bind_describe(binder *b, scope *outer, const ast_query *query, pla
     TRY(bind_query(b, outer, query, &described, err));
     value_list cells = {0};
     LIST_EACH (column, described->columns) {
-        text_builder type = {.owner = b->owner};
-        type_print(&type, (*column)->type);
-        const char *row[COUNT_OF(fields)] = {(*column)->column.name, NEED(text_finish(&type)),
-                                             "YES"};
+        const expr *type;
+        TRY(expr_bind_call(b->owner, "typeof", column, 1, &type, err));
+        const string_view *spelling = &type->constant.as.string;
+        const char *row[COUNT_OF(fields)] = {
+            (*column)->column.name,
+            NEED(arena_copy_text(b->owner, string_data(spelling), spelling->length)), "YES"};
         for (size_t i = 0; i < COUNT_OF(row); i++) TRY(add_text(b, &cells, row[i], err));
     }
     return scan_cells(b, "DESCRIBE", fields, COUNT_OF(fields), cells, out, err);

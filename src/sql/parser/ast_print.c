@@ -96,7 +96,7 @@ static void print_like(text_builder *text, const ast_expr *node) {
 }
 
 void ast_print(text_builder *text, const ast_expr *node) {
-    const ast_expr *first = node->args.count ? node->args.items[0] : NULL;
+    const ast_expr *const *args = node->args.items;
     bool prints_not = node->is_negated && node->kind != AST_LIKE && node->kind != AST_IS_NULL;
     if (prints_not) text_put(text, "(NOT ");
     switch (node->kind) {
@@ -118,7 +118,7 @@ void ast_print(text_builder *text, const ast_expr *node) {
     case AST_OPERATOR: print_operator(text, node); break;
     case AST_CALL: print_call(text, node); break;
     case AST_CAST:
-        print_between(text, node->is_try ? "TRY_CAST(" : "CAST(", first, " AS ");
+        print_between(text, node->is_try ? "TRY_CAST(" : "CAST(", args[0], " AS ");
         if (node->type.id == TYPE_DECIMAL)
             text_printf(text, "DECIMAL(%d, %d)", node->type.precision, node->type.scale);
         else
@@ -128,17 +128,17 @@ void ast_print(text_builder *text, const ast_expr *node) {
     case AST_COMPARE: print_args(text, "(", node, 0, compare_spellings[node->op]); break;
     case AST_AND: print_args(text, "(", node, 0, " AND "); break;
     case AST_OR: print_args(text, "(", node, 0, " OR "); break;
-    case AST_NOT: print_between(text, "(NOT ", first, ")"); break;
+    case AST_NOT: print_between(text, "(NOT ", args[0], ")"); break;
     case AST_IS_NULL:
-        print_between(text, "(", first, node->is_negated ? " IS NOT NULL)" : " IS NULL)");
+        print_between(text, "(", args[0], node->is_negated ? " IS NOT NULL)" : " IS NULL)");
         break;
     case AST_LIKE: print_like(text, node); break;
     case AST_BETWEEN:
-        print_between(text, "(", first, " BETWEEN ");
+        print_between(text, "(", args[0], " BETWEEN ");
         print_args(text, "", node, 1, " AND ");
         break;
     case AST_IN:
-        print_between(text, "(", first, " IN ");
+        print_between(text, "(", args[0], " IN ");
         print_args(text, "(", node, 1, ", ");
         text_put(text, ")");
         break;
@@ -148,7 +148,7 @@ void ast_print(text_builder *text, const ast_expr *node) {
     case AST_SUBQUERY: print_query(text, "(", node->query, ")"); break;
     case AST_EXISTS: print_query(text, "EXISTS(", node->query, ")"); break;
     case AST_ANY:
-        print_between(text, "(", first, compare_spellings[node->op]);
+        print_between(text, "(", args[0], compare_spellings[node->op]);
         print_query(text, "ANY(", node->query, "))");
         break;
     }

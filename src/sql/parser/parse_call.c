@@ -116,7 +116,11 @@ volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
     TRY(parse(p, call, err));
     TRY(parser_expect(p, ")", err));
     *out = call;
-    if (strcmp(call->text, "row") != 0) return parse_call_suffixes(p, call, err);
-    call->kind = AST_ROW;
+    if (!strcmp(call->text, "row"))
+        call->kind = AST_ROW;
+    else if (!strcmp(call->text, "date") && call->args.count == 1 && !call->is_distinct)
+        *out = NEED(parser_new_cast(p, call->position, call->args.items[0], type_of(TYPE_DATE)));
+    else
+        return parse_call_suffixes(p, call, err);
     return VOLLEY_OK;
 }
