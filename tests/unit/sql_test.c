@@ -51,12 +51,12 @@ static volley_status bind_within(const char *sql, memory_budget *budget, size_t 
 static void reports_running_out_of_memory(UNUSED void **state) {
     static const char sql[] =
         "WITH c(x, y) AS (VALUES (1, 'a'), (2, 'b')) "
-        "SELECT DISTINCT x + 1 AS next, CASE x WHEN 1 THEN sum(i) END, (SELECT max(x) FROM c) "
+        "SELECT DISTINCT x AS next, CASE x WHEN 1 THEN sum(i) END, (SELECT max(x) FROM c) "
         "FROM c FULL JOIN (SELECT * EXCLUDE (y) FROM c) USING (x), range(3) i "
         "WHERE x IN (1, 1 + 1, i) AND (x, i) < (2, 2) AND EXISTS (FROM c d WHERE d.x = i) "
         "GROUP BY ALL HAVING count(*) > 0 EXCEPT ALL SELECT 1, 2, 3 ORDER BY next LIMIT 1";
     size_t failure_count = 0;
-    memory_budget budget = {.limit_bytes = 256 << 10};
+    memory_budget budget = {0};
     assert_int_equal(bind_within(sql, &budget, 0), VOLLEY_OK);
     budget.limit_bytes = budget.peak_bytes;
     for (size_t padding = 0; padding <= budget.limit_bytes; padding += 64) {

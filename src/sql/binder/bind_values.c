@@ -47,6 +47,7 @@ volley_status bind_values(binder *b, scope *outer, const ast_query *query, plan_
     expr_list cells = {0};
     TRY(bind_cells(b, &empty, query, &cells, err));
     uint32_t width = query->rows.items[0]->args.count;
+    assert(width > 0 && cells.items);
     field *fields = ALLOC(b->owner, field, width);
     for (uint32_t i = 0; i < width; i++) {
         TRY(bind_unify(b, cells.items + i, query->rows.count, width, "VALUES", err));
