@@ -1,0 +1,164 @@
+#include "optimizer/predicates.h"
+
+#include "expr/expr_map.h"
+#include "expr/function.h"
+
+opt_reads opt_reads_of(const expr *tree, const column_map *set) {
+    if (tree->kind == EXPR_COLUMN) return opt_lookup(set, tree) ? READS_INSIDE : READS_OUTSIDE;
+    opt_reads reads = READS_NOTHING;
+    for (uint32_t i = 0; tree->has_columns && i < tree->arg_count && reads != READS_BOTH; i++)
+        reads |= opt_reads_of(tree->args[i], set);
+    return reads;
+}
+
+static bool is_other_column(void *wanted, const expr *column) {
+    return !expr_equal(wanted, column);
+}
+
+bool opt_reads_column(const expr *tree, const expr *column) {
+    return !expr_each_column(tree, is_other_column, (void *)column);
+}
+
+expr_list opt_terms(const expr *const *tree, expr_kind kind) {
+    if ((*tree)->kind != kind) return (expr_list){.items = (const expr **)tree, .count = 1};
+    return (expr_list){.items = (const expr **)(*tree)->args, .count = (*tree)->arg_count};
+}
+
+/* Counts, for each conjunct, the leading branches of an OR that all have it. */
+static volley_status count_leading_branches(opt_context *ctx, const expr *predicate,
+                                            expr_map *counts, volley_error *err) {
+    for (uint32_t branch = 0; branch < predicate->arg_count; branch++) {
+        expr_list terms = opt_terms(&predicate->args[branch], EXPR_AND);
+        LIST_EACH (term, terms) {
+            expr_map_entry *entry = NEED(expr_map_enter(counts, *term));
+            if (!entry->item) entry->item = NEW(ctx->scratch, uint32_t);
+            uint32_t *count = entry->item;
+            /* What can fail stays behind its guards, unless it comes first in every branch. */
+            bool may_move = !(*term)->is_volatile && (!(*term)->can_fail || term == terms.items);
+            if (*count == branch && may_move) ++*count;
+        }
+    }
+    return VOLLEY_OK;
+}
+
+/* (a AND b) OR (a AND c) => a AND (b OR c), and a OR (a AND c) => a. */
+static volley_status factor_or(opt_context *ctx, const expr *predicate, expr_list *out,
+                               volley_error *err) {
+    expr_map counts = {.owner = ctx->scratch};
+    TRY(count_leading_branches(ctx, predicate, &counts, err));
+    expr_list branches = {0};
+    bool is_absorbed = false;
+    for (uint32_t branch = 0; branch < predicate->arg_count; branch++) {
+        expr_list terms = opt_terms(&predicate->args[branch], EXPR_AND), rest = {0};
+        LIST_EACH (term, terms) {
+            const uint32_t *count = NEED(expr_map_enter(&counts, *term))->item;
+            if (*count < predicate->arg_count) {
+                LIST_PUSH(ctx->scratch, &rest, *term);
+            } else if (branch == 0) {
+                LIST_PUSH(ctx->owner, out, *term);
+            }
+        }
+        is_absorbed |= !rest.count;
+        LIST_PUSH(ctx->scratch, &branches,
+                  NEED(expr_make(ctx->owner, EXPR_AND, rest.items, rest.count)));
+    }
+    if (!is_absorbed)
+        LIST_PUSH(ctx->owner, out,
+                  NEED(expr_make(ctx->owner, EXPR_OR, branches.items, branches.count)));
+    return VOLLEY_OK;
+}
+
+volley_status opt_split_conjuncts(opt_context *ctx, const expr *predicate, expr_list *out,
+                                  volley_error *err) {
+    expr_list terms = opt_terms(&predicate, EXPR_AND);
+    LIST_EACH (item, terms) {
+        const expr *term = *item;
+        if (term->kind == EXPR_OR) {
+            TRY(factor_or(ctx, term, out, err));
+        } else if (term->kind != EXPR_CONSTANT || term->constant.is_null ||
+                   !term->constant.as.boolean) {
+            LIST_PUSH(ctx->owner, out, term);
+        }
+    }
+    return VOLLEY_OK;
+}
+
+/* (a AND x) OR (b AND y) implies a OR b. */
+volley_status opt_implied_by_or(opt_context *ctx, const expr *predicate, const column_map *set,
+                                const expr **out, volley_error *err) {
+    *out = NULL;
+    if (predicate->kind != EXPR_OR) return VOLLEY_OK;
+    expr_list branches = {0};
+    for (uint32_t branch = 0; branch < predicate->arg_count; branch++) {
+        expr_list terms = opt_terms(&predicate->args[branch], EXPR_AND), kept = {0};
+        LIST_EACH (term, terms)
+            if (!(*term)->can_fail && !(*term)->is_volatile &&
+                opt_reads_of(*term, set) == READS_INSIDE)
+                LIST_PUSH(ctx->scratch, &kept, *term);
+        if (!kept.count) return VOLLEY_OK;
+        LIST_PUSH(ctx->scratch, &branches,
+                  NEED(expr_make(ctx->owner, EXPR_AND, kept.items, kept.count)));
+    }
+    *out = NEED(expr_make(ctx->owner, EXPR_OR, branches.items, branches.count));
+    return VOLLEY_OK;
+}
+
+bool opt_is_column_equality(const expr *predicate) {
+    return opt_is_comparison(predicate, COMPARE_EQ) && predicate->args[0]->kind == EXPR_COLUMN &&
+           predicate->args[1]->kind == EXPR_COLUMN;
+}
+
+bool opt_is_equality_across(const expr *predicate, const column_map *set, uint32_t *inside) {
+    if (predicate->is_volatile) return false;
+    if (!opt_is_comparison(predicate, COMPARE_EQ) &&
+        !opt_is_comparison(predicate, COMPARE_NOT_DISTINCT))
+        return false;
+    opt_reads first = opt_reads_of(predicate->args[0], set);
+    opt_reads second = opt_reads_of(predicate->args[1], set);
+    *inside = second == READS_INSIDE;
+    return (*inside ? second : first) == READS_INSIDE &&
+           !((*inside ? first : second) & READS_INSIDE);
+}
+
+/* The columns that are taken to be NULL: those of a set, or else one. */
+typedef struct null_columns {
+    const column_map *set;
+    const expr *column;
+} null_columns;
+
+static bool is_strict(const expr *tree) {
+    switch (tree->kind) {
+    case EXPR_CALL: return tree->function->flags & FUNC_STRICT;
+    case EXPR_COMPARE: return tree->op != COMPARE_NOT_DISTINCT && tree->op != COMPARE_DISTINCT;
+    default: return tree->kind == EXPR_CAST || tree->kind == EXPR_NOT;
+    }
+}
+
+static bool becomes_null(const expr *tree, const null_columns *nulls) {
+    if (tree->kind == EXPR_COLUMN)
+        return nulls->set ? opt_lookup(nulls->set, tree) != NULL : expr_equal(tree, nulls->column);
+    if (tree->kind == EXPR_IN) return becomes_null(tree->args[0], nulls);
+    for (uint32_t i = 0; is_strict(tree) && i < tree->arg_count; i++)
+        if (becomes_null(tree->args[i], nulls)) return true;
+    return false;
+}
+
+static bool rejects(const expr *predicate, const null_columns *nulls) {
+    if (predicate->kind == EXPR_AND || predicate->kind == EXPR_OR) {
+        bool needs_all = predicate->kind == EXPR_OR;
+        for (uint32_t i = 0; i < predicate->arg_count; i++)
+            if (rejects(predicate->args[i], nulls) != needs_all) return !needs_all;
+        return needs_all;
+    }
+    if (predicate->kind == EXPR_NOT && predicate->args[0]->kind == EXPR_IS_NULL)
+        return becomes_null(predicate->args[0]->args[0], nulls);
+    return becomes_null(predicate, nulls);
+}
+
+bool opt_rejects_null_row(const expr *predicate, const column_map *set) {
+    return rejects(predicate, &(null_columns){.set = set});
+}
+
+bool opt_rejects_null(const expr *predicate, const expr *column) {
+    return rejects(predicate, &(null_columns){.column = column});
+}

@@ -1,0 +1,164 @@
+/* unnest.c: removes dependent joins, outermost first. Where the right side reads the left only in
+ * predicates that can rise to the join, they become its conditions:
+ *
+ *     DependentJoin(x, Filter(p(x), y)) => Join(p(x), x, y)
+ *
+ * Every other case goes to decorrelate.c. */
+#include "optimizer/passes.h"
+#include "optimizer/predicates.h"
+#include "optimizer/properties.h"
+#include "optimizer/rewrite/correlation.h"
+
+typedef struct column_search {
+    correlation *self;
+    column_map found;
+    bool is_hit;
+} column_search;
+
+static volley_status note_outer_column(void *context, const expr *column, volley_error *err) {
+    column_search *search = context;
+    correlation *self = search->self;
+    if (!opt_lookup(&self->left, column)) return VOLLEY_OK;
+    search->is_hit = true;
+    if (opt_lookup(&search->found, column)) return VOLLEY_OK;
+    LIST_PUSH(self->ctx->owner, &self->outer, column);
+    return opt_map(self->ctx, &search->found, column, column, err);
+}
+
+static bool computes_what_can_fail(const plan_node *node) {
+    if (node->kind == PLAN_JOIN) return node->join.kind == JOIN_SINGLE;
+    return node->kind != PLAN_FILTER && opt_node_can_fail(node);
+}
+
+static volley_status find_correlation(column_search *search, const plan_node *node,
+                                      volley_error *err) {
+    correlation *self = search->self;
+    LIST_EACH (input, node->inputs) TRY(find_correlation(search, *input, err));
+    search->is_hit = false;
+    TRY(plan_each_column(node, note_outer_column, search, err));
+    LIST_EACH (input, node->inputs) search->is_hit |= opt_is_correlated(self, *input);
+    if (!search->is_hit) return VOLLEY_OK;
+    self->needs_domain |= computes_what_can_fail(node);
+    return id_map_put(self->ctx->scratch, &self->correlated, node->id, node, err);
+}
+
+static bool any_reads_left(const correlation *self, expr_list exprs) {
+    LIST_EACH (tree, exprs)
+        if (opt_reads_of(*tree, &self->left) & READS_INSIDE) return true;
+    return false;
+}
+
+static bool can_lift_predicates(const correlation *self, const plan_node *node) {
+    if (!opt_is_correlated(self, node)) return true;
+    if (opt_node_is_volatile(node) || computes_what_can_fail(node)) return false;
+    switch (node->kind) {
+    case PLAN_FILTER: break;
+    case PLAN_PROJECT:
+        if (any_reads_left(self, node->project.exprs)) return false;
+        break;
+    case PLAN_JOIN: {
+        if (node->join.kind == JOIN_INNER && !node->join.is_dependent) break;
+        const expr *test = node->join.mark_test;
+        if (node->join.kind == JOIN_FULL || node->join.kind == JOIN_RIGHT ||
+            opt_is_correlated(self, node->inputs.items[1]) ||
+            any_reads_left(self, node->join.conditions) ||
+            (test && opt_reads_of(test, &self->left) & READS_INSIDE))
+            return false;
+        break;
+    }
+    default: return false;
+    }
+    LIST_EACH (input, node->inputs)
+        if (!can_lift_predicates(self, *input)) return false;
+    return true;
+}
+
+/* A predicate that can fail rises with any before it, which may be its guards. */
+static volley_status lift_from(correlation *self, expr_list *conditions, expr_list *lifted,
+                               volley_error *err) {
+    expr_list all = {0}, kept = {0};
+    LIST_EACH (condition, *conditions) TRY(opt_split_conjuncts(self->ctx, *condition, &all, err));
+    LIST_EACH (condition, all) {
+        bool rises = opt_reads_of(*condition, &self->left) & READS_INSIDE ||
+                     ((*condition)->can_fail && lifted->count);
+        LIST_PUSH(self->ctx->owner, rises ? lifted : &kept, *condition);
+    }
+    *conditions = kept;
+    return VOLLEY_OK;
+}
+
+/* Makes a projection also pass on the rest of what its input offers. */
+static volley_status widen(opt_context *ctx, plan_node *project, volley_error *err) {
+    column_map given = {0};
+    expr_list offered = {0};
+    TRY(opt_output_set(ctx, project, &given, err));
+    TRY(opt_outputs(ctx, project->inputs.items[0], &offered, err));
+    LIST_EACH (column, offered)
+        if (!opt_lookup(&given, *column))
+            TRY(opt_project_column(ctx, project, *column, *column, err));
+    return VOLLEY_OK;
+}
+
+static volley_status lift_predicates(correlation *self, plan_node **slot, expr_list *lifted,
+                                     volley_error *err) {
+    plan_node *node = *slot;
+    if (!opt_is_correlated(self, node)) return VOLLEY_OK;
+    LIST_EACH (input, node->inputs) TRY(lift_predicates(self, input, lifted, err));
+    if (node->kind == PLAN_PROJECT) return widen(self->ctx, node, err);
+    if (node->kind == PLAN_JOIN)
+        return node->join.kind == JOIN_INNER ? lift_from(self, &node->join.conditions, lifted, err)
+                                             : VOLLEY_OK;
+    TRY(lift_from(self, &node->filter.conditions, lifted, err));
+    if (!node->filter.conditions.count) *slot = node->inputs.items[0];
+    return VOLLEY_OK;
+}
+
+/* Join(x, Project(e, y)) => Project(e, Join(x, y)), since y gives one row for each row of x.
+ * Yields the slot that then holds the join. */
+static volley_status lift_projections(opt_context *ctx, plan_node ***slot, volley_error *err) {
+    plan_node *join = **slot;
+    while (join->inputs.items[1]->kind == PLAN_PROJECT) {
+        plan_node *project = join->inputs.items[1];
+        join->inputs.items[1] = project->inputs.items[0];
+        TRY(opt_add_project(ctx, *slot, join->inputs.items[0], err));
+        for (uint32_t i = 0; i < project->columns.count; i++) {
+            const expr *column = project->columns.items[i];
+            if (opt_position((**slot)->columns, column) == (**slot)->columns.count)
+                TRY(opt_project_column(ctx, **slot, column, project->project.exprs.items[i], err));
+        }
+        *slot = &(**slot)->inputs.items[0];
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status remove_dependence(opt_context *ctx, plan_node **slot, volley_error *err) {
+    plan_node *join = *slot;
+    join->join.is_dependent = false;
+    bool is_scalar = plan_join_gives(join->join.kind, 1) && !join->join.conditions.count &&
+                     opt_scalar_aggregate(join->inputs.items[1]);
+    if (is_scalar) TRY(lift_projections(ctx, &slot, err));
+
+    correlation self = {.ctx = ctx, .join = join};
+    TRY(opt_output_set(ctx, join->inputs.items[0], &self.left, err));
+    TRY(find_correlation(&(column_search){.self = &self}, join->inputs.items[1], err));
+    if (can_lift_predicates(&self, join->inputs.items[1])) {
+        expr_list lifted = {0};
+        TRY(lift_predicates(&self, &join->inputs.items[1], &lifted, err));
+        TRY(opt_append(ctx, &lifted, join->join.conditions, err));
+        join->join.conditions = lifted;
+        return VOLLEY_OK;
+    }
+    return is_scalar ? opt_decorrelate_scalar(&self, slot, err) : opt_decorrelate(&self, err);
+}
+
+volley_status opt_unnest(opt_context *ctx, plan_node **slot, volley_error *err) {
+    plan_node *node = *slot;
+    if (node->kind != PLAN_JOIN || !node->join.is_dependent) {
+        LIST_EACH (input, node->inputs) TRY(opt_unnest(ctx, input, err));
+        return VOLLEY_OK;
+    }
+    TRY(opt_unnest(ctx, &node->inputs.items[0], err));
+    TRY(remove_dependence(ctx, slot, err));
+    if (ctx->is_enabled) TRY(opt_push_filters(ctx, &node->inputs.items[1], err));
+    return opt_unnest(ctx, &node->inputs.items[1], err);
+}

@@ -1,0 +1,67 @@
+/* fields.h: one description of each kind of node, which drives visiting, copying and printing. The
+ * descriptions are constant. */
+#pragma once
+#include "plan/plan.h"
+
+typedef enum plan_field_kind {
+    FIELD_END,
+    FIELD_EXPR,        /* const expr *, which may be NULL. */
+    FIELD_EXPRS,       /* expr_list. */
+    FIELD_ASSIGNMENTS, /* expr_list with one expression per column of the node. */
+    FIELD_NEW_COLUMN,  /* const expr * that the node defines, which may be NULL. */
+    FIELD_NEW_COLUMNS, /* expr_list that the node defines. */
+    FIELD_CALLS,       /* aggregate_list. */
+    FIELD_SORT_KEYS,   /* sort_key_list. */
+    FIELD_INDEXES,     /* index_list. */
+    FIELD_COUNT,       /* uint32_t, absent when 0. */
+    FIELD_OFFSET,      /* uint64_t, absent when 0. */
+    FIELD_LIMIT,       /* uint64_t, absent when LIMIT_NONE. */
+} plan_field_kind;
+
+typedef struct plan_field {
+    plan_field_kind kind;
+    size_t offset; /* In plan_node. */
+    const char *label;
+} plan_field;
+
+typedef struct plan_description {
+    const char *name;
+    bool is_positional; /* The node defines its `columns`, rather than choosing them. */
+    plan_field fields[5];
+} plan_description;
+
+extern const plan_description plan_descriptions[PLAN_KIND_COUNT];
+
+#define PLAN_EACH_FIELD(field, node)                                                               \
+    for (const plan_field *field = plan_descriptions[(node)->kind].fields; field->kind; field++)
+#define PLAN_FIELD(type, node, field) ((type *)((char *)(node) + (field)->offset))
+
+static inline bool plan_is_positional(const plan_node *node) {
+    return plan_descriptions[node->kind].is_positional;
+}
+
+/* Whether a kind of join gives the columns of its left (0) or right (1) input. */
+bool plan_join_gives(join_kind kind, uint32_t side);
+
+/* Calls `visit` for each expression that the node evaluates. It may replace the expression. */
+typedef volley_status plan_expr_visitor(void *context, const expr **slot, volley_error *err);
+MUST_USE volley_status plan_each_expr(plan_node *node, plan_expr_visitor *visit, void *context,
+                                      volley_error *err);
+/* Calls `visit` for each column reference in those expressions. */
+typedef volley_status plan_column_visitor(void *context, const expr *column, volley_error *err);
+MUST_USE volley_status plan_each_column(const plan_node *node, plan_column_visitor *visit,
+                                        void *context, volley_error *err);
+MUST_USE volley_status plan_expr_each_column(const expr *tree, plan_column_visitor *visit,
+                                             void *context, volley_error *err);
+
+/* Gives the node its own copy of each list, so that it can be changed in place. */
+MUST_USE volley_status plan_detach(arena *owner, plan_node *node, volley_error *err);
+/* Copies a tree, with fresh node and column ids. It has no runtime filter and reads no column from
+ * outside. Shared plans are not copied. */
+MUST_USE volley_status plan_copy(plan_context *context, const plan_node *root, plan_node **out,
+                                 volley_error *err);
+
+/* Lists the shared plans that `root` depends on, each once, and after those that it reads. */
+typedef LIST(shared_plan *) shared_plan_list;
+MUST_USE volley_status plan_list_shared(arena *owner, const plan_node *root, shared_plan_list *out,
+                                        volley_error *err);

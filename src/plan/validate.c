@@ -1,0 +1,87 @@
+#include "plan/validate.h"
+
+#include "plan/fields.h"
+#include "plan/id_map.h"
+
+typedef struct validator {
+    arena *scratch;
+    id_map users; /* For each column, the node that it was last offered to. */
+    id_map offered;
+    const plan_node *node;
+} validator;
+
+static volley_status reject(const plan_node *node, const char *fault, volley_error *err) {
+    return error_set(err, VOLLEY_INVALID, "internal error: a %s in the plan %s",
+                     plan_descriptions[node->kind].name, fault);
+}
+
+static volley_status offer(validator *self, expr_list columns, volley_error *err) {
+    LIST_EACH (column, columns) {
+        TRY(id_map_put(self->scratch, &self->users, (*column)->column.id, self->node, err));
+        TRY(id_map_put(self->scratch, &self->offered, (*column)->column.id, *column, err));
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status check_column(void *context, const expr *column, volley_error *err) {
+    const validator *self = context;
+    const expr *offered = id_map_get(&self->offered, column->column.id);
+    if (id_map_get(&self->users, column->column.id) == self->node &&
+        type_equal(offered->type, column->type))
+        return VOLLEY_OK;
+    reject(self->node, "uses a column that no input provides", err);
+    return error_detail(err, "The column is \"%s\".", column->column.name);
+}
+
+static bool same_types(expr_list a, expr_list b) {
+    for (uint32_t i = 0; i < a.count && i < b.count; i++)
+        if (!type_equal(a.items[i]->type, b.items[i]->type)) return false;
+    return a.count == b.count;
+}
+
+static bool is_well_formed(const plan_node *node) {
+    switch (node->kind) {
+    case PLAN_SCAN: return node->scan.reads.count == node->scan.fields.count;
+    case PLAN_SHARED:
+        LIST_EACH (position, node->shared.positions)
+            if (*position >= node->shared.plan->root->columns.count) return false;
+        return node->shared.positions.count == node->columns.count;
+    case PLAN_PROJECT: return same_types(node->project.exprs, node->columns);
+    case PLAN_EXPAND:
+        return node->expand.exprs.count == node->expand.projection_count * node->columns.count;
+    case PLAN_JOIN: return !node->join.is_dependent;
+    case PLAN_AGGREGATE:
+        LIST_EACH (call, node->aggregate.calls)
+            if (call->is_distinct) return false;
+        return node->columns.count == node->aggregate.keys.count + node->aggregate.calls.count;
+    case PLAN_UNION_ALL:
+        LIST_EACH (input, node->inputs)
+            if (!same_types((*input)->columns, node->columns)) return false;
+        return true;
+    default: return true;
+    }
+}
+
+static volley_status validate_tree(validator *self, const plan_node *node, volley_error *err) {
+    LIST_EACH (input, node->inputs) TRY(validate_tree(self, *input, err));
+    if (!is_well_formed(node)) return reject(node, "is malformed", err);
+    self->node = node;
+    LIST_EACH (input, node->inputs) TRY(offer(self, (*input)->columns, err));
+    if (node->kind == PLAN_SCAN) TRY(offer(self, node->scan.reads, err));
+    TRY(plan_each_column(node, check_column, self, err));
+    if (plan_is_positional(node)) return VOLLEY_OK;
+    LIST_EACH (column, node->columns) {
+        bool is_mark =
+            node->kind == PLAN_JOIN && node->join.mark && expr_equal(*column, node->join.mark);
+        if (!is_mark) TRY(check_column(self, *column, err));
+    }
+    return VOLLEY_OK;
+}
+
+volley_status plan_validate(arena *scratch, const plan_node *root, volley_error *err) {
+    validator self = {.scratch = scratch};
+    shared_plan_list plans;
+    TRY(plan_list_shared(scratch, root, &plans, err));
+    LIST_EACH (plan, plans) TRY(validate_tree(&self, (*plan)->root, err));
+    return validate_tree(&self, root, err);
+}
