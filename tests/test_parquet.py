@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests import parquet_bytes as raw
+from tests.build import cpu_levels
 
 ROWS = 5000
 WORDS = ["", "a", "twelve bytes", "thirteen byte", "naïve", "日本語のテキスト", "long " * 40]
@@ -89,7 +90,7 @@ def assert_same(actual, expected):
         assert actual[name].equals(expected[name].cast(actual[name].type)), name
 
 
-def check_file(volley, path, expected):
+def check_file(volley, path, expected, *options):
     """Reads every row, then selections that are dense, sparse, and leave whole pages out."""
     die, row = pc.field("die"), pc.field("id")
     filters = {
@@ -99,7 +100,11 @@ def check_file(volley, path, expected):
         "id BETWEEN 2100 AND 2400 OR id > 4990": (row >= 2100) & (row <= 2400) | (row > 4990),
     }
     for sql, wanted in filters.items():
-        assert_same(volley.query(f"FROM '{path}' WHERE {sql}"), expected.filter(wanted))
+        assert_same(volley.query(f"FROM '{path}' WHERE {sql}", *options), expected.filter(wanted))
+
+
+def rows_of(table):
+    return [tuple(row.values()) for row in table.to_pylist()]
 
 
 def values_of(volley, sql):
@@ -165,6 +170,14 @@ def test_encodings(volley, samples, path, layout, nulls):
     check_file(volley, path, table)
 
 
+@pytest.mark.parametrize("layout", ["dictionary", "plain", "split"])
+@pytest.mark.parametrize("level", cpu_levels()[:-1])
+def test_lower_cpu_levels(volley, samples, path, layout, level):
+    table = samples["few"]
+    pq.write_table(table, path, **LAYOUTS[layout](table))
+    check_file(volley, path, table, "--set", f"cpu_level={level}")
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_tiny_pages(volley, samples, path, layout):
     table = samples["blocks"]
@@ -200,7 +213,7 @@ def test_written_by_polars(volley, samples, path, nulls):
 def test_types_are_those_of_duckdb(volley, samples, path):
     pq.write_table(samples["few"], path)
     sql = f"SELECT {', '.join(f'typeof({n}) AS {n}' for n in COLUMNS)} FROM '{path}' LIMIT 1"
-    assert tuple(volley.query(sql).to_pylist()[0].values()) == duckdb.sql(sql).fetchone()
+    assert rows_of(volley.query(sql)) == duckdb.sql(sql).fetchall()
 
 
 @pytest.mark.parametrize(
@@ -299,7 +312,7 @@ def test_one_huge_row_group_in_little_memory(volley, path):
     assert pq.read_metadata(path).row_group(0).total_byte_size > 80_000_000
     sql = f"SELECT sum(i) a, sum(i * code) b, max(label) c, count(*) d FROM '{path}' WHERE code > 3"
     result = volley.query(sql, "--threads", "3", "--memory", "32MB")
-    assert tuple(result.to_pylist()[0].values()) == duckdb.sql(sql).fetchone()
+    assert rows_of(result) == duckdb.sql(sql).fetchall()
     in_order = values_of(volley, f"SELECT i FROM '{path}' WHERE i % 100003 = 0")
     assert in_order == list(range(0, count, 100003))
 
@@ -319,8 +332,8 @@ def test_statistics_never_change_an_answer(volley, samples, path):
                 for i, test in enumerate([*tests, "IS NULL", "IS NOT NULL"])
             )
             expected = sorted(connection.sql(sql).fetchall())
-        result = volley.query(f"CREATE VIEW t AS FROM '{path}'; {sql}").to_pylist()
-        assert sorted((row["i"], row["n"]) for row in result) == expected, name
+        result = volley.query(f"CREATE VIEW t AS FROM '{path}'; {sql}")
+        assert sorted(rows_of(result)) == expected, name
 
 
 @pytest.mark.parametrize("test", ["x <> 3", "x > 5", "x = 'NaN'"])
