@@ -25,17 +25,17 @@ static double type_bytes(sql_type type) {
 }
 
 column_facts opt_facts(const opt_context *ctx, const expr *tree) {
-    column_facts facts = {.distinct = 1, .table_rows = 1, .bytes = type_bytes(tree->type)};
+    column_facts facts = {.distinct = 1, .source_rows = 1, .bytes = type_bytes(tree->type)};
     if (tree->kind == EXPR_COLUMN) {
         const column_facts *known = id_map_get(&ctx->facts, tree->column.id);
         if (known) return *known;
     }
     if (tree->kind == EXPR_COLUMN || tree->is_volatile)
-        facts.distinct = facts.table_rows = ROWS_MAX;
+        facts.distinct = facts.source_rows = ROWS_MAX;
     for (uint32_t i = 0; tree->has_columns && i < tree->arg_count; i++) {
         column_facts arg = opt_facts(ctx, tree->args[i]);
         facts.distinct = fmax(facts.distinct, arg.distinct);
-        facts.table_rows = fmax(facts.table_rows, arg.table_rows);
+        facts.source_rows = fmax(facts.source_rows, arg.source_rows);
         if (tree->kind == EXPR_CAST && type_is_integer(tree->type) &&
             type_is_integer(tree->args[0]->type))
             facts.range = arg.range;
@@ -52,7 +52,7 @@ double opt_row_bytes(const opt_context *ctx, expr_list columns) {
 
 static volley_status define(opt_context *ctx, const expr *column, column_facts facts,
                             volley_error *err) {
-    facts.distinct = fmin(facts.distinct, facts.table_rows);
+    facts.distinct = fmin(facts.distinct, facts.source_rows);
     return id_map_put(ctx->scratch, &ctx->facts, column->column.id,
                       NEED(arena_copy(ctx->scratch, &facts, sizeof facts)), err);
 }
@@ -60,7 +60,7 @@ static volley_status define(opt_context *ctx, const expr *column, column_facts f
 /* Defines a column of which nothing is known. */
 static volley_status define_opaque(opt_context *ctx, const expr *column, double rows,
                                    volley_error *err) {
-    column_facts facts = {.distinct = rows, .table_rows = rows, .bytes = type_bytes(column->type)};
+    column_facts facts = {.distinct = rows, .source_rows = rows, .bytes = type_bytes(column->type)};
     return define(ctx, column, facts, err);
 }
 
@@ -72,7 +72,7 @@ static volley_status estimate_scan(opt_context *ctx, plan_node *node, volley_err
         uint32_t field_index = node->scan.fields.items[i];
         storage_kind storage = type_storage(column->type);
         column_facts facts = {
-            .distinct = rows, .table_rows = rows, .bytes = (double)storage_width(storage)};
+            .distinct = rows, .source_rows = rows, .bytes = (double)storage_width(storage)};
         if (storage == STORAGE_STRING && source->field_bytes[field_index] > STRING_INLINE_MAX)
             facts.bytes += source->field_bytes[field_index];
         if (storage == STORAGE_BOOL) facts.distinct = 2;
@@ -97,22 +97,22 @@ double opt_key_domain(column_facts a, column_facts b) {
     return fmin(many.distinct, fmax(few.distinct, density * range_size(many.range)));
 }
 
-double opt_composite_domain(double product, double largest, double table_rows) {
-    return fmin(product, fmax(largest, table_rows));
+double opt_composite_domain(double product, double largest, double source_rows) {
+    return fmin(product, fmax(largest, source_rows));
 }
 
 double opt_key_selectivity(const opt_context *ctx, const plan_node *join) {
-    double product = 1, largest = 1, table_rows[2] = {1, 1};
+    double product = 1, largest = 1, source_rows[2] = {1, 1};
     LIST_EACH (key, join->join.keys) {
         column_facts left = opt_facts(ctx, (*key)->args[0]),
                      right = opt_facts(ctx, (*key)->args[1]);
         double domain = opt_key_domain(left, right);
         product = opt_clamp_rows(product * domain);
         largest = fmax(largest, domain);
-        table_rows[0] = fmax(table_rows[0], left.table_rows);
-        table_rows[1] = fmax(table_rows[1], right.table_rows);
+        source_rows[0] = fmax(source_rows[0], left.source_rows);
+        source_rows[1] = fmax(source_rows[1], right.source_rows);
     }
-    return 1 / opt_composite_domain(product, largest, fmin(table_rows[0], table_rows[1]));
+    return 1 / opt_composite_domain(product, largest, fmin(source_rows[0], source_rows[1]));
 }
 
 double opt_semi_selectivity(const opt_context *ctx, const plan_node *join) {
@@ -161,7 +161,7 @@ static volley_status estimate_aggregate(opt_context *ctx, plan_node *node, volle
 /* The facts of a column that takes the values of two others. */
 static column_facts unite(column_facts a, column_facts b) {
     column_facts both = {.distinct = a.distinct + b.distinct,
-                         .table_rows = a.table_rows + b.table_rows,
+                         .source_rows = a.source_rows + b.source_rows,
                          .bytes = fmax(a.bytes, b.bytes)};
     if (a.range.is_known && b.range.is_known) {
         both.range =

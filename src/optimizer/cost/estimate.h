@@ -5,10 +5,10 @@
 
 /* What is known of a column where it is defined. Filters above that do not change it. */
 typedef struct column_facts {
-    key_range range;   /* Of the stored integers. */
-    double distinct;   /* An upper bound. */
-    double table_rows; /* Of the table or aggregate that it comes from. */
-    double bytes;      /* Per value. */
+    key_range range;    /* Of the stored integers. */
+    double distinct;    /* An upper bound. */
+    double source_rows; /* Of the table or aggregate that it comes from. */
+    double bytes;       /* Per value. */
 } column_facts;
 
 column_facts opt_facts(const opt_context *ctx, const expr *tree);
@@ -22,7 +22,7 @@ double opt_clamp_rows(double rows);
 /* The number of values that the two sides of an equality draw from. */
 double opt_key_domain(column_facts a, column_facts b);
 /* Of a composite key: there are no more combinations than the smaller table has rows. */
-double opt_composite_domain(double product, double largest, double table_rows);
+double opt_composite_domain(double product, double largest, double source_rows);
 /* The share of all pairs of rows that agree in the join's keys. */
 double opt_key_selectivity(const opt_context *ctx, const plan_node *join);
 /* The share of its left rows that a semi or anti join keeps. */

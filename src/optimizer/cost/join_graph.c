@@ -43,7 +43,7 @@ static volley_status collect(graph_builder *self, plan_node *node, volley_error 
     arena *scratch = self->ctx->scratch;
     if (!opt_is_reorderable(node)) {
         LIST_PUSH(scratch, &graph->relations,
-                  (join_relation){.node = node, .group = graph->relations.count, .table_rows = 1});
+                  (join_relation){.node = node, .group = graph->relations.count, .source_rows = 1});
         expr_list columns = {0};
         TRY(opt_outputs(self->ctx, node, &columns, err));
         LIST_EACH (column, columns)
@@ -205,7 +205,7 @@ static volley_status estimate_class(join_graph *graph, join_class *class, volley
     LIST_EACH (member, class->members) {
         column_facts facts = opt_facts(ctx, member->column);
         join_relation *relation = &graph->relations.items[member->relation];
-        relation->table_rows = fmax(relation->table_rows, facts.table_rows);
+        relation->source_rows = fmax(relation->source_rows, facts.source_rows);
         member->reducible_work = opt_reducible_work(relation->node, member->column);
         if (facts.distinct < fewest.distinct) fewest = facts;
     }

@@ -8,8 +8,8 @@
 typedef struct join_relation {
     plan_node *node;
     uint32_t group;
-    double bytes;      /* Per row, of the columns that are wanted above the region. */
-    double table_rows; /* Before filters. */
+    double bytes;       /* Per row, of the columns that are wanted above the region. */
+    double source_rows; /* Before filters. */
 } join_relation;
 
 typedef struct class_member {

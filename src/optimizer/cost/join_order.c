@@ -44,7 +44,7 @@ volley_status opt_join_groups(join_graph *graph, uint32_t probe, uint32_t build,
     }
     left->node = join;
     left->bytes += right->bytes;
-    left->table_rows = fmax(left->table_rows, right->table_rows);
+    left->source_rows = fmax(left->source_rows, right->source_rows);
     TRY(opt_find_join_keys(ctx, join, err));
     return opt_estimate(ctx, join, err);
 }

@@ -66,9 +66,9 @@ static double dependence_between(const search *self, uint32_t a, uint32_t b) {
         product = fmin(product * self->graph->classes.items[i].domain, 1e200);
         largest = fmax(largest, self->graph->classes.items[i].domain);
     }
-    return product /
-           opt_composite_domain(product, largest,
-                                fmin(group_at(self, a)->table_rows, group_at(self, b)->table_rows));
+    return product / opt_composite_domain(
+                         product, largest,
+                         fmin(group_at(self, a)->source_rows, group_at(self, b)->source_rows));
 }
 
 static volley_status describe_units(search *self, volley_error *err) {
