@@ -17,6 +17,8 @@ PEER_TOLERANCE = 1e-6
 def same_value(actual: Any, expected: Any) -> bool:
     if isinstance(actual, float) and isinstance(expected, float):
         return math.isclose(actual, expected, rel_tol=FLOAT_TOLERANCE)
+    if isinstance(actual, Decimal) and isinstance(expected, int):
+        expected = Decimal(expected)  # Arrow has no HUGEINT, so one arrives as DECIMAL(38, 0).
     return type(actual) is type(expected) and str(actual) == str(expected)
 
 

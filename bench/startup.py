@@ -6,7 +6,7 @@ import time
 from importlib.resources import files
 from pathlib import Path
 
-RUNS = 50
+RUNS = 21
 
 
 def median_seconds(volley: Path) -> dict[str, float]:
