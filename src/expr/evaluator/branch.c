@@ -181,19 +181,13 @@ static void deal_keep(deal *self, const frame *part, const uint8_t *stays) {
 }
 
 static volley_status deal_take_where(deal *self, step *condition, frame *part, volley_error *err) {
-    vector truth;
-    TRY(step_run_flat(condition, part, &truth, err));
-    self->taken_count =
-        selection_from_flags(self->picked, truth.values, truth.validity, part->count);
+    TRY(step_select(condition, part, self->picked, &self->taken_count, err));
     if (!self->taken_count) return VOLLEY_OK;
     selection_lift(self->taken, self->picked, self->taken_count, part);
     uint8_t *stays = NEED(flags_alloc(part->scratch, part->count));
-    if (truth.validity) {
-        flags_from_bits(stays, truth.validity, true, part->count);
-        flags_or(stays, truth.values, true, part->count);
-    } else {
-        flags_copy(stays, truth.values, true, part->count);
-    }
+    memset(stays, 1, part->count);
+    const uint32_t *picked = self->picked;
+    for (size_t i = 0, count = self->taken_count; i < count; i++) stays[picked[i]] = 0;
     deal_keep(self, part, stays);
     return VOLLEY_OK;
 }
