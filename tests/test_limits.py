@@ -129,7 +129,7 @@ REFUSED = {
     ),
     "doubling columns": (
         lambda: cte_chain("FROM c{before} a, c{before} b", 60),
-        "more than 1000000 columns",
+        "more than 250000 columns",
     ),
 }
 

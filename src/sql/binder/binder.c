@@ -7,7 +7,7 @@ enum {
     /* Above the parser's limit, since views and aliases nest what was parsed apart. */
     BIND_NESTING_MAX = 2 * SQL_NESTING_MAX,
     REPEATED_SIZE_MAX = 20000000,
-    STATEMENT_COLUMNS_MAX = 10 * BIND_COLUMNS_MAX,
+    STATEMENT_COLUMNS_MAX = 10000000,
 };
 
 volley_status bind_descend(binder *b, size_t position, volley_error *err) {

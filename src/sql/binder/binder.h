@@ -10,7 +10,7 @@
 #include "sql/parser/ast.h"
 #include "sql/position.h"
 
-enum { BIND_COLUMNS_MAX = 1000000 }; /* In one select list or FROM clause. */
+enum { BIND_COLUMNS_MAX = 250000 }; /* In one select list or FROM clause. */
 
 typedef struct opened_table {
     const char *key;

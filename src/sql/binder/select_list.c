@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { ALIAS_USE_SIZE = 32 }; /* What a use of an alias counts as, beside its text. */
+enum { ALIAS_USE_SIZE = 100 }; /* What a use of an alias counts as, beside its text. */
 
 const char *select_print(binder *b, const ast_expr *node) {
     text_builder text = {.owner = b->owner};
