@@ -39,7 +39,13 @@ def count_outcomes(report: Path, exit_status: int) -> Counter[str]:
 def run_suite(build: str) -> Counter[str]:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
-        options = ["-q", "-rfEs", f"--junitxml={report}", f"--basetemp={folder}/files"]
+        options = [
+            "-q",
+            "-rfEs",
+            "--continue-on-collection-errors",
+            f"--junitxml={report}",
+            f"--basetemp={folder}/files",
+        ]
         process = subprocess.run(
             [sys.executable, "-m", "pytest", *options, *SUITES[build]],
             cwd=ROOT,
