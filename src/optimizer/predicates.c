@@ -2,6 +2,7 @@
 
 #include "expr/expr_map.h"
 #include "expr/function.h"
+#include "expr/simplify.h"
 
 opt_reads opt_reads_of(const expr *tree, const column_map *set) {
     if (tree->kind == EXPR_COLUMN) return opt_lookup(set, tree) ? READS_INSIDE : READS_OUTSIDE;
@@ -99,8 +100,8 @@ volley_status opt_implied_by_or(opt_context *ctx, const expr *predicate, const c
         LIST_PUSH(ctx->scratch, &branches,
                   NEED(expr_make(ctx->owner, EXPR_AND, kept.items, kept.count)));
     }
-    *out = NEED(expr_make(ctx->owner, EXPR_OR, branches.items, branches.count));
-    return VOLLEY_OK;
+    return expr_simplify(
+        ctx->owner, NEED(expr_make(ctx->owner, EXPR_OR, branches.items, branches.count)), out, err);
 }
 
 bool opt_is_column_equality(const expr *predicate) {

@@ -57,13 +57,6 @@ static volley_status define(opt_context *ctx, const expr *column, column_facts f
                       NEED(arena_copy(ctx->scratch, &facts, sizeof facts)), err);
 }
 
-/* Defines a column of which nothing is known. */
-static volley_status define_opaque(opt_context *ctx, const expr *column, double rows,
-                                   volley_error *err) {
-    column_facts facts = {.distinct = rows, .source_rows = rows, .bytes = type_bytes(column->type)};
-    return define(ctx, column, facts, err);
-}
-
 static volley_status estimate_scan(opt_context *ctx, plan_node *node, volley_error *err) {
     const table *source = node->scan.source;
     double rows = node->estimated_rows = opt_clamp_rows((double)source->row_count);
@@ -143,6 +136,15 @@ static volley_status estimate_join(opt_context *ctx, plan_node *join, volley_err
     return VOLLEY_OK;
 }
 
+/* What a row adds to a total, or 0 if the call is no total of known, positive numbers. */
+static double mean_addend(const opt_context *ctx, const aggregate_call *call) {
+    if (call->filter) return 0;
+    if (call->counts) return 1;
+    key_range range =
+        strcmp(call->name, "sum") == 0 ? opt_facts(ctx, call->args.items[0]).range : (key_range){0};
+    return range.is_known && range.min >= 0 ? ((double)range.min + (double)range.max) / 2 : 0;
+}
+
 static volley_status estimate_aggregate(opt_context *ctx, plan_node *node, volley_error *err) {
     expr_list keys = node->aggregate.keys;
     double input = node->inputs.items[0]->estimated_rows, combinations = 1;
@@ -150,10 +152,16 @@ static volley_status estimate_aggregate(opt_context *ctx, plan_node *node, volle
         combinations = opt_clamp_rows(combinations * opt_facts(ctx, *key).distinct);
     /* The values that `input` draws at random are expected to hit. */
     node->estimated_rows = keys.count ? -combinations * expm1(-input / combinations) : 1;
-    for (uint32_t i = 0; i < node->columns.count; i++) {
-        const expr *column = node->columns.items[i];
-        TRY(i < keys.count ? define(ctx, column, opt_facts(ctx, keys.items[i]), err)
-                           : define_opaque(ctx, column, opt_clamp_rows(node->estimated_rows), err));
+    double groups = opt_clamp_rows(node->estimated_rows);
+    for (uint32_t i = 0; i < keys.count; i++)
+        TRY(define(ctx, node->columns.items[i], opt_facts(ctx, keys.items[i]), err));
+    for (uint32_t i = 0; i < node->aggregate.calls.count; i++) {
+        const aggregate_call *call = &node->aggregate.calls.items[i];
+        column_facts facts = {.distinct = groups,
+                              .source_rows = groups,
+                              .bytes = type_bytes(call->type),
+                              .mean_total = input / groups * mean_addend(ctx, call)};
+        TRY(define(ctx, node->columns.items[keys.count + i], facts, err));
     }
     return VOLLEY_OK;
 }

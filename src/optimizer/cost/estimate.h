@@ -9,6 +9,7 @@ typedef struct column_facts {
     double distinct;    /* An upper bound. */
     double source_rows; /* Of the table or aggregate that it comes from. */
     double bytes;       /* Per value. */
+    double mean_total;  /* Of a count or an exact sum over groups, as it is stored. Otherwise 0. */
 } column_facts;
 
 column_facts opt_facts(const opt_context *ctx, const expr *tree);

@@ -4,6 +4,8 @@
 
 #define EQUALITY_GUESS 0.05
 #define OTHER_GUESS 0.25
+/* Skew can put some groups anywhere. */
+#define GROUP_SHARE_MIN 0.005
 
 /* The part of a column's range that its comparisons with constants leave. */
 typedef struct bounds {
@@ -52,6 +54,16 @@ static double equality_share(const opt_context *ctx, const expr *predicate) {
     return facts.range.is_known ? 1 / facts.distinct : fmax(1 / facts.distinct, EQUALITY_GUESS);
 }
 
+/* For HAVING: the totals of groups are taken to fall off exponentially. */
+static double total_share(const opt_context *ctx, const expr *comparison) {
+    const expr *bound = comparison->args[1];
+    double mean = opt_facts(ctx, comparison->args[0]).mean_total;
+    if (mean == 0 || bound->kind != EXPR_CONSTANT || bound->constant.is_null) return OTHER_GUESS;
+    double above = exp(-fmax((double)value_to_integer(&bound->constant), 0) / mean);
+    bool keeps_above = comparison->op == COMPARE_GT || comparison->op == COMPARE_GE;
+    return fmax(keeps_above ? above : 1 - above, GROUP_SHARE_MIN);
+}
+
 static double guess(const opt_context *ctx, const expr *predicate) {
     double share = 1;
     switch (predicate->kind) {
@@ -71,7 +83,8 @@ static double guess(const opt_context *ctx, const expr *predicate) {
             return equality_share(ctx, predicate);
         if (!is_ordering(predicate)) return fmax(1 - equality_share(ctx, predicate), OTHER_GUESS);
         key_range range = tested_range(ctx, predicate);
-        return range.is_known ? share_of(narrow(whole(range), predicate)) : OTHER_GUESS;
+        return range.is_known ? share_of(narrow(whole(range), predicate))
+                              : total_share(ctx, predicate);
     }
     default: return OTHER_GUESS;
     }
