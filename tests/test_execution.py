@@ -80,6 +80,33 @@ def test_joins_that_test_existence(check, outer, inner, key):
     )
 
 
+@pytest.mark.parametrize("null_rate", [0, 1000])
+def test_in_of_several_columns_with_nulls(volley, null_rate):
+    def row(i, rate):
+        return tuple(None if rate and (i + k) % rate == 0 else i // (k + 1) % 900 for k in (0, 1))
+
+    def table(count, step, rate):
+        columns = (
+            f"CASE WHEN {rate} = 0 OR (i + {k}) % {rate or 1} <> 0 THEN i // {k + 1} % 900 END c{k}"
+            for k in (0, 1)
+        )
+        return f"SELECT {', '.join(columns)} FROM range(0, {count}, {step}) t(i)"
+
+    def truth(left, rights):
+        if None not in left and left in rights:
+            return True
+        pairs = (zip(left, right, strict=True) for right in rights)
+        return None if any(all(None in p or p[0] == p[1] for p in pair) for pair in pairs) else False
+
+    rights = {row(i, null_rate) for i in range(0, 3000, 9)}
+    sql = f"SELECT (c0, c1) IN ({table(3000, 9, null_rate)}) m FROM ({table(1800, 1, 50)})"
+    assert volley.query(sql)["m"].to_pylist() == [truth(row(i, 50), rights) for i in range(1800)]
+
+
+def test_not_in_of_several_columns_is_linear(check):
+    check("SELECT count(*) n FROM a WHERE (id, run) NOT IN (SELECT shuffled, run FROM b)")
+
+
 @pytest.mark.parametrize("key", ["word", "flag", "run // 100000"])
 @pytest.mark.parametrize(("outer", "inner"), ["ab", "ba"])
 def test_existence_is_linear_when_keys_repeat_on_both_sides(check, outer, inner, key):

@@ -268,6 +268,12 @@ static volley_status scan_start(exec_operator *op, size_t *morsel_count, volley_
     table_scan_request request = {.fields = self->plan->scan.fields.items,
                                   .field_count = self->plan->scan.fields.count,
                                   .worker_count = *morsel_count};
+    LIST_EACH (filter, self->filters) {
+        if (!filter->sieve || !filter->sieve->rank) continue;
+        request.rank = filter->sieve->rank;
+        request.rank_context = filter->sieve;
+        request.ranked_field = request.fields[filter->columns.items[0]];
+    }
     return source->ops->open_scan(source, &request, &op->node->memory, &self->source, err);
 }
 
@@ -296,7 +302,7 @@ static volley_status add_sieve(exec_builder *builder, scan *self, const runtime_
     const exec_node *producer = builder->nodes[wanted->producer->id];
     if (!producer->sieves) return VOLLEY_OK; /* A sort whose limit is too large for a top-N. */
     sieve *offered = producer->sieves[wanted->key];
-    offered->is_wanted = true;
+    offered->rows_to_judge += (double)self->plan->scan.source->row_count;
     scan_filter filter = {.sieve = offered};
     TRY(exec_positions_read(builder, wanted->column, &filter.columns, err));
     LIST_PUSH(builder->owner, &self->filters, filter);

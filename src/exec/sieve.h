@@ -11,6 +11,11 @@ struct sieve {
                           uint8_t *flags, volley_error *err);
     /* False only if no row that fits the statistics is needed. */
     bool (*may_pass)(const sieve *self, const column_stats *stats);
+    /* Optional. The sieve tightens sooner if rows of a lower rank are read first. `self` is the
+     * sieve. */
+    uint64_t (*rank)(const void *self, const column_stats *stats);
     bool drops_null; /* Then the flags of NULL rows mean nothing. */
-    bool is_wanted;  /* Set by a scan as it is built, since some sieves cost time to fill. */
+    /* The rows of the scans that use it, which they add as they are built. Some sieves cost more to
+     * fill than they would save. */
+    double rows_to_judge;
 };

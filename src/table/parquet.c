@@ -90,6 +90,37 @@ static volley_status parquet_stats(const table *self, uint32_t field_index, aren
     return VOLLEY_OK;
 }
 
+/* NULL if the file has only NULLs for the field. */
+static const parquet_column *find_stored(const file_set *set, uint32_t field_index,
+                                         const parquet_file *file) {
+    const parquet_column *stored = file_set_find(set, field_index, file);
+    return stored && stored->type.id != TYPE_NULL ? stored : NULL;
+}
+
+static volley_status morsel_stats(const parquet_morsel *morsel, const parquet_column *stored,
+                                  sql_type type, arena *owner, column_stats *out,
+                                  volley_error *err) {
+    *out = only_nulls;
+    if (!stored) return VOLLEY_OK;
+    TRY(parquet_chunk_stats(morsel->file, morsel->row_group, stored, owner, out, err));
+    return widen_stats(out, type, owner, err);
+}
+
+static volley_status rank_morsels(parquet_scan *scan, const table_scan_request *request,
+                                  arena *owner, volley_error *err) {
+    SCOPED(arena) scratch = arena_init(owner->budget);
+    LIST_EACH (morsel, scan->morsels) {
+        const parquet_column *stored = find_stored(scan->set, request->ranked_field, morsel->file);
+        column_stats stats;
+        arena_reset(&scratch);
+        TRY(morsel_stats(morsel, stored, scan->set->fields[request->ranked_field].type, &scratch,
+                         &stats, err));
+        morsel->rank = request->rank(request->rank_context, &stats);
+    }
+    parquet_morsels_sort(scan->morsels);
+    return VOLLEY_OK;
+}
+
 static volley_status parquet_open_scan(const table *self, const table_scan_request *request,
                                        arena *owner, table_scan **out, volley_error *err) {
     parquet_scan *scan = NEW(owner, parquet_scan);
@@ -105,8 +136,9 @@ static volley_status parquet_open_scan(const table *self, const table_scan_reque
                              wanted->name, self->name, type_name(wanted->type).text);
     }
     *out = (table_scan *)scan;
-    return parquet_morsels_plan(scan->set, self->row_count, MAX(request->worker_count, 1), owner,
-                                &scan->morsels, err);
+    TRY(parquet_morsels_plan(scan->set, self->row_count, MAX(request->worker_count, 1), owner,
+                             &scan->morsels, err));
+    return request->rank ? rank_morsels(scan, request, owner, err) : VOLLEY_OK;
 }
 
 static volley_status parquet_open_reader(table_scan *scan, arena *owner, table_reader **out,
@@ -129,16 +161,12 @@ static volley_status enter_column(parquet_reader *reader, size_t index, volley_e
     const file_set *set = reader->scan->set;
     const parquet_morsel *morsel = reader->morsel;
     uint32_t field_index = reader->scan->fields[index];
-    const parquet_column *stored = file_set_find(set, field_index, morsel->file);
-    if (stored && stored->type.id == TYPE_NULL) stored = NULL;
-    reader->columns[index].stored = stored;
-    column_stats *stats = &reader->stats[index];
-    *stats = only_nulls;
-    if (!stored) return VOLLEY_OK;
-    parquet_cursor_enter(reader->columns[index].cursor, morsel->file, morsel->row_group, stored);
-    TRY(parquet_chunk_stats(morsel->file, morsel->row_group, stored, reader->stats_memory, stats,
-                            err));
-    return widen_stats(stats, set->fields[field_index].type, reader->stats_memory, err);
+    column_reader *column = &reader->columns[index];
+    column->stored = find_stored(set, field_index, morsel->file);
+    if (column->stored)
+        parquet_cursor_enter(column->cursor, morsel->file, morsel->row_group, column->stored);
+    return morsel_stats(morsel, column->stored, set->fields[field_index].type, reader->stats_memory,
+                        &reader->stats[index], err);
 }
 
 static volley_status parquet_claim(table_reader *self, table_morsel *out, volley_error *err) {

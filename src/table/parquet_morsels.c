@@ -4,6 +4,7 @@
 #include "table/parquet_morsels.h"
 
 #include "vector/batch.h"
+#include <stdlib.h>
 
 enum {
     MORSEL_ROWS_MAX = 1 << 20,
@@ -34,4 +35,16 @@ volley_status parquet_morsels_plan(const file_set *set, uint64_t row_count, size
         }
     }
     return VOLLEY_OK;
+}
+
+static int compare_morsels(const void *left, const void *right) {
+    const parquet_morsel *a = left, *b = right;
+    if (a->rank != b->rank) return COMPARE(a->rank, b->rank);
+    if (a->file != b->file) return COMPARE(a->file, b->file);
+    return a->row_group != b->row_group ? COMPARE(a->row_group, b->row_group)
+                                        : COMPARE(a->first_row, b->first_row);
+}
+
+void parquet_morsels_sort(parquet_morsels morsels) {
+    if (morsels.count) qsort(morsels.items, morsels.count, sizeof *morsels.items, compare_morsels);
 }

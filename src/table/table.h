@@ -15,12 +15,18 @@ typedef struct table_scan_request {
     size_t field_count;
     size_t
         worker_count; /* Large parts are split, so that this many workers stay busy to the end. */
+    /* Optional, for a reader that needs no order. Morsels come lowest rank first, by their
+     * statistics for the table's field `ranked_field`. */
+    uint64_t (*rank)(const void *context, const column_stats *stats);
+    const void *rank_context;
+    uint32_t ranked_field;
 } table_scan_request;
 
 /* Consecutive rows that one reader has claimed. */
 typedef struct table_morsel {
-    uint32_t sequence;         /* Morsels are claimed, and numbered, in the order of the table. */
-    uint64_t row_count;        /* 0 when none is left. */
+    uint32_t sequence;  /* Morsels are claimed, and numbered, in the order of the table, or of their
+                           rank. */
+    uint64_t row_count; /* 0 when none is left. */
     const column_stats *stats; /* One per column, valid until the reader's next claim. */
 } table_morsel;
 

@@ -1,16 +1,18 @@
 /* The first half of an aggregate node: each worker reduces its input to runs or clusters. */
 #include "exec/aggregate/aggregation.h"
+#include "exec/aggregate/distinct_sketch.h"
 #include "exec/aggregate/group_cache.h"
 #include "expr/evaluator.h"
 
 enum {
-    /* A table that stays near the cache. One whose keys have a known, small domain may hold it all.
-     */
-    TABLE_BATCHES = 64,
-    BYPASSED_RUNS = 7, /* After a table that reduced nothing, this many are filled unsearched. */
+    TABLE_BATCHES = 64, /* A table starts with a limit that keeps it near the cache. */
+    GROWTH = 8,         /* A grown table may hold this many times the keys seen so far. */
+    GROUP_LIMIT_MAX = 1 << 26,
     CLUSTERED_DOMAIN_MIN = 1 << 16,
 };
-static const double REDUCTION_MIN = 1.15;
+/* Rows per distinct key. Below the first, searching the table is not worth its time. Above the
+ * second, the runs repeat each other so much that a larger table pays. */
+static const double REPETITION_TO_SEARCH = 1.1, REPETITION_TO_GROW = 1.3;
 
 typedef struct collect_local {
     exec_local base;
@@ -19,7 +21,9 @@ typedef struct collect_local {
     group_cache cache;
     size_t group_limit;
     size_t row_count; /* That went into the table since it was last emptied. */
-    uint32_t runs_to_bypass;
+    bool is_bypassed; /* Rows are appended to the table without a search. */
+    distinct_sketch written_keys;
+    size_t written_count;
     LIST(const group_run *) runs;
     bool is_clustered;
     cluster_list clusters;
@@ -35,7 +39,7 @@ static volley_status find_by_hash(collect_local *local, const vector *keys, size
     const group_layout *layout = local->groups.layout;
     const char *packed;
     TRY(group_layout_pack(layout, keys, count, local->base.scratch, &packed, err));
-    return (local->runs_to_bypass ? group_table_append : group_table_find)(
+    return (local->is_bypassed ? group_table_append : group_table_find)(
         &local->groups, packed, layout->key_bytes, count, groups, err);
 }
 
@@ -83,9 +87,11 @@ static volley_status write_run(collect_local *local, volley_error *err) {
     for (size_t i = 0; i < groups->group_count; i++) {
         const char *row = group_table_row(groups, i);
         memcpy(rows + cursors[partition_of(row)]++ * row_bytes, row, row_bytes);
+        distinct_sketch_add(&local->written_keys, group_row_hash(row));
     }
     run->rows = rows;
-    run->is_distinct = !local->runs_to_bypass;
+    run->is_distinct = !local->is_bypassed;
+    local->written_count += groups->group_count;
     LIST_PUSH(local->base.memory, &local->runs, run);
     return VOLLEY_OK;
 }
@@ -94,14 +100,16 @@ static volley_status make_room(collect_local *local, volley_error *err) {
     size_t group_count = local->groups.group_count;
     if (group_count < local->group_limit) return VOLLEY_OK;
     TRY(write_run(local, err));
-    if (local->runs_to_bypass) {
-        local->runs_to_bypass--;
-    } else if ((double)local->row_count < REDUCTION_MIN * (double)group_count) {
-        local->runs_to_bypass = BYPASSED_RUNS;
-    }
+    double distinct_count = distinct_sketch_count(&local->written_keys);
+    bool runs_repeat = (double)local->written_count > REPETITION_TO_GROW * distinct_count;
+    if (runs_repeat)
+        local->group_limit =
+            MAX(local->group_limit, (size_t)MIN(GROWTH * distinct_count, GROUP_LIMIT_MAX));
+    local->is_bypassed =
+        !runs_repeat && (double)local->row_count < REPETITION_TO_SEARCH * (double)group_count;
     local->row_count = 0;
     group_cache_forget(&local->cache);
-    return group_table_clear(&local->groups, local->runs_to_bypass ? 0 : group_count, err);
+    return group_table_clear(&local->groups, local->is_bypassed ? 0 : group_count, err);
 }
 
 static aggregate_memory memory_of(const collect_local *local) {

@@ -2,12 +2,16 @@
 #include "vector/hash.h"
 
 static size_t key_width(const group_layout *layout, uint32_t key) {
-    return storage_width(type_storage(layout->keys.items[key]->type));
+    return storage_width(layout->key_storages[key]);
 }
 
 volley_status group_layout_init(group_layout *layout, arena *owner, expr_list keys,
                                 size_t state_bytes, volley_error *err) {
-    *layout = (group_layout){.keys = keys, .key_offsets = ALLOC(owner, size_t, keys.count)};
+    *layout = (group_layout){.keys = keys,
+                             .key_storages = ALLOC(owner, storage_kind, keys.count),
+                             .key_offsets = ALLOC(owner, size_t, keys.count)};
+    for (uint32_t key = 0; key < keys.count; key++)
+        layout->key_storages[key] = type_storage(keys.items[key]->type);
     size_t offset = sizeof(uint64_t);
     for (size_t width = 16; width > 0; width /= 2) { /* The widest first, so each is aligned. */
         for (uint32_t key = 0; key < keys.count; key++) {

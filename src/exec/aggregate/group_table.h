@@ -7,6 +7,7 @@
 
 typedef struct group_layout {
     expr_list keys;
+    storage_kind *key_storages;
     size_t *key_offsets;
     size_t nulls_offset;
     size_t key_bytes; /* Where the states begin. */
@@ -33,6 +34,7 @@ typedef struct group_table {
     arena *heap; /* Takes the strings of new keys. NULL if they outlive the table anyway. */
     buffer *rows, *slots;
     size_t group_count, slot_count;
+    size_t zeroed_count; /* The rows from group_count up to here are zeros. */
 } group_table;
 
 MUST_USE volley_status group_table_init(group_table *self, const group_layout *layout, arena *owner,

@@ -24,10 +24,20 @@ static volley_status collect_process(exec_local *base, const batch *input, batch
     return row_store_append(self->store, base->worker, &rows, err);
 }
 
-static bool has_null(const vector *column, size_t count) {
-    for (size_t row = 0; column->validity && row < count; row++)
-        if (!bitmap_get(column->validity, row)) return true;
-    return false;
+static bool has_null_key(const join *self, size_t row) {
+    return join_has_null_key(&self->right, self->keys.count, self->store->columns, row);
+}
+
+static volley_status order_nulls_first(join *self, volley_error *err) {
+    uint32_t row_count = (uint32_t)self->store->row_count;
+    if (!join_may_have_null_key(&self->right, self->keys.count, self->store->columns))
+        return VOLLEY_OK;
+    bucket_entry *rows = ALLOC(self->store->owner, bucket_entry, row_count);
+    for (uint32_t row = 0, last = row_count; row < row_count; row++)
+        rows[has_null_key(self, row) ? self->null_row_count++ : --last] =
+            (bucket_entry){.row = row};
+    self->rows_nulls_first = rows;
+    return VOLLEY_OK;
 }
 
 static volley_status prepare_probing(void *state, size_t *task_count UNUSED, volley_error *err) {
@@ -38,9 +48,7 @@ static volley_status prepare_probing(void *state, size_t *task_count UNUSED, vol
         self->dictionary_ids[i] = vector_new_dictionary_id();
     if (join_tracks_right_rows(self->kind))
         self->is_right_matched = NEW_ARRAY(memory, uint8_t, self->store->row_count);
-    if (self->is_key_the_test)
-        self->has_null_key =
-            has_null(&self->store->columns[self->right.key_positions[0]], self->store->row_count);
+    if (self->are_keys_the_test) TRY(order_nulls_first(self, err));
     bool needs_a_match = self->kind == JOIN_INNER || self->kind == JOIN_SEMI ||
                          (self->is_right_matched && self->kind != JOIN_FULL);
     self->probe->is_satisfied = needs_a_match && self->store->row_count == 0;
@@ -56,19 +64,27 @@ static bool is_in_layout(void *builder, const expr *column) {
     return exec_position(builder, column) != POSITION_NONE;
 }
 
-static bool reads_only(exec_builder *builder, const expr *tree, const plan_node *input) {
-    exec_use_layout(builder, input->columns);
-    return !tree->is_volatile && expr_each_column(tree, is_in_layout, builder);
+/* Whether argument `side` of every comparison reads that input alone. */
+static bool compare_own_side(exec_builder *builder, expr_list comparisons, const plan_node *plan,
+                             size_t side) {
+    exec_use_layout(builder, plan->inputs.items[side]->columns);
+    LIST_EACH (comparison, comparisons) {
+        if ((*comparison)->kind != EXPR_COMPARE || (*comparison)->op != COMPARE_EQ) return false;
+        if (!expr_each_column((*comparison)->args[side], is_in_layout, builder)) return false;
+    }
+    return true;
 }
 
-/* An uncorrelated IN can hash its test, since only whether either side has a NULL decides the rest.
- */
-static bool is_test_hashable(exec_builder *builder, const plan_node *plan) {
+/* The equalities that make up the test of an uncorrelated IN. None for any other join. */
+static expr_list hashable_test(exec_builder *builder, const plan_node *plan) {
     const expr *test = plan->join.mark_test;
-    return test && !plan->join.keys.count && !plan->join.conditions.count &&
-           test->kind == EXPR_COMPARE && test->op == COMPARE_EQ &&
-           reads_only(builder, test->args[0], plan->inputs.items[0]) &&
-           reads_only(builder, test->args[1], plan->inputs.items[1]);
+    if (!test || test->is_volatile || plan->join.keys.count || plan->join.conditions.count)
+        return (expr_list){0};
+    expr_list terms = {(const expr **)&plan->join.mark_test, 1};
+    if (test->kind == EXPR_AND) terms = (expr_list){(const expr **)test->args, test->arg_count};
+    return compare_own_side(builder, terms, plan, 0) && compare_own_side(builder, terms, plan, 1)
+               ? terms
+               : (expr_list){0};
 }
 
 static volley_status describe_side(exec_builder *builder, const plan_node *plan, expr_list keys,
@@ -92,11 +108,10 @@ static volley_status describe_side(exec_builder *builder, const plan_node *plan,
 static volley_status describe_matching(exec_builder *builder, join *self, volley_error *err) {
     const plan_node *plan = self->plan;
     arena *owner = builder->owner;
-    expr_list keys = {0};
-    TRY(append_all(owner, &keys, plan->join.keys, err));
-    self->is_key_the_test = is_test_hashable(builder, plan);
-    if (plan->join.mark_test)
-        LIST_PUSH(owner, self->is_key_the_test ? &keys : &self->mark_tests, plan->join.mark_test);
+    expr_list keys = hashable_test(builder, plan);
+    self->are_keys_the_test = keys.count > 0;
+    if (!self->are_keys_the_test) keys = plan->join.keys;
+    if (plan->join.mark_test) LIST_PUSH(owner, &self->mark_tests, plan->join.mark_test);
     TRY(describe_side(builder, plan, keys, 0, &self->left, err));
     TRY(describe_side(builder, plan, keys, 1, &self->right, err));
     for (uint32_t i = 0; i < keys.count; i++) {
@@ -130,7 +145,8 @@ static volley_status add_index(exec_builder *builder, exec_node *node, join *sel
         .keys = self->keys,
         .key_positions = self->right.key_positions,
         .is_membership_enough = join_tests_existence(self->kind) &&
-                                !self->plan->join.conditions.count && !self->mark_tests.count,
+                                !self->plan->join.conditions.count &&
+                                (!self->mark_tests.count || self->are_keys_the_test),
     };
     node->sieves = NEW_ARRAY(builder->owner, sieve *, self->keys.count);
     for (uint32_t i = 0; i < self->keys.count; i++) {

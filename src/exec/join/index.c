@@ -6,11 +6,6 @@
 enum { PREFETCH_DISTANCE = 16 };
 #define QUOTA_NONE SIZE_MAX
 
-/* Entries [first, end) of the buckets, or those rows when there are no keys. */
-typedef struct candidate_range {
-    uint32_t probe_row, tag, first, end;
-} candidate_range;
-
 /* Writes the rows whose key is in the bitmap and the rank of each, and returns how many. */
 KERNEL(size_t, rank_keys,
        (uint32_t *restrict rows, uint32_t *restrict ranks, const join_index *index,
@@ -183,7 +178,7 @@ static volley_status search_hashed(const join_index *index, const vector *keys, 
         ranges[found] = (candidate_range){i, choices[i].tag, head[0].first, head[1].first};
         found += !(bucket_tag_bits(choices[i].tag) & ~head->tag_bits);
     }
-    for (size_t i = 0; i < found; i++) __builtin_prefetch(&index->rows.entries[ranges[i].first]);
+
     search->range_count = found;
     return VOLLEY_OK;
 }
@@ -191,15 +186,14 @@ static volley_status search_hashed(const join_index *index, const vector *keys, 
 volley_status join_index_search(const join_index *index, const vector *keys, size_t count,
                                 bool in_rounds, arena *memory, join_search *out,
                                 volley_error *err) {
-    *out = (join_search){.quota = in_rounds ? 1 : QUOTA_NONE};
+    *out = (join_search){.entries = index->rows.entries, .quota = in_rounds ? 1 : QUOTA_NONE};
     if (index->kind == INDEX_NONE) return search_all(index, count, memory, out, err);
     if (index->kind == INDEX_HASHED) return search_hashed(index, keys, count, memory, out, err);
     return search_bitmap(index, keys, count, memory, out, err);
 }
 
-volley_status join_search_next(const join_index *index, join_search *search,
-                               const uint8_t *is_settled, size_t capacity, arena *scratch,
-                               join_pairs *out, volley_error *err) {
+volley_status join_search_next(join_search *search, const uint8_t *is_settled, size_t capacity,
+                               arena *scratch, join_pairs *out, volley_error *err) {
     if (search->is_single) {
         *out = search->only;
         search->only.count = 0;
@@ -207,10 +201,12 @@ volley_status join_search_next(const join_index *index, join_search *search,
     }
     uint32_t *probe_rows = ALLOC(scratch, uint32_t, capacity),
              *build_rows = ALLOC(scratch, uint32_t, capacity);
-    const bucket_entry *entries = index->rows.entries;
+    const bucket_entry *entries = search->entries;
     size_t count = 0, next = search->next;
     while (next < search->range_count && count < capacity) {
         candidate_range range = search->ranges[next];
+        if (entries && next + PREFETCH_DISTANCE < search->range_count)
+            __builtin_prefetch(&entries[search->ranges[next + PREFETCH_DISTANCE].first]);
         if (is_settled[range.probe_row]) range.first = range.end;
         size_t allowed = MIN(search->quota, capacity - count);
         uint32_t stop = range.first + (uint32_t)MIN(allowed, range.end - range.first);

@@ -38,13 +38,19 @@ typedef struct join_pairs {
     size_t count;
 } join_pairs;
 
+/* Those of entries [first, end) that have the tag. Without entries, those rows. */
+typedef struct candidate_range {
+    uint32_t probe_row, tag, first, end;
+} candidate_range;
+
 /* The candidates of one probing batch that have not been handed out yet. */
 typedef struct join_search {
     bool is_single; /* No probing row has two, and `only` holds them all. */
     join_pairs only;
-    struct candidate_range *ranges;
+    const bucket_entry *entries;
+    candidate_range *ranges;
     size_t range_count, next, kept_count;
-    size_t quota;
+    size_t quota; /* The candidates that a probing row gets in this round. */
 } join_search;
 
 /* The search lives in `memory`. With `in_rounds`, every probing row gets a few candidates before
@@ -54,9 +60,9 @@ MUST_USE volley_status join_index_search(const join_index *index, const vector *
                                          volley_error *err);
 /* Hands out up to `capacity` pairs, at least as many as the batch has rows. Leaves out the probing
  * rows that are flagged in `is_settled`. */
-MUST_USE volley_status join_search_next(const join_index *index, join_search *search,
-                                        const uint8_t *is_settled, size_t capacity, arena *scratch,
-                                        join_pairs *out, volley_error *err);
+MUST_USE volley_status join_search_next(join_search *search, const uint8_t *is_settled,
+                                        size_t capacity, arena *scratch, join_pairs *out,
+                                        volley_error *err);
 
 static inline bool join_search_is_done(const join_search *search) {
     return search->only.count == 0 && search->range_count == 0;

@@ -15,10 +15,12 @@ typedef struct join {
     join_side left, right;
     expr_list keys;   /* Over columns of the two layouts. */
     expr_list checks; /* The keys, then the conditions. */
-    /* A mark join either has a test to compute for each pair, or its test became its only key. */
+    /* The test of a mark join, if it has one, is computed for each pair. But that of an
+     * uncorrelated IN becomes the keys, and is computed only where a NULL leaves it open. */
     expr_list mark_tests;
-    bool is_key_the_test;
-    bool has_null_key; /* Among the right rows, if so. */
+    bool are_keys_the_test;
+    const bucket_entry *rows_nulls_first; /* All right rows, if so. NULL if no key is NULL. */
+    uint32_t null_row_count;
 
     expr_list pair_layout;      /* The left layout, the right layout and the mark. */
     index_list checked_columns; /* What the checks and the test read of it. */
@@ -41,4 +43,19 @@ static inline bool join_tracks_right_rows(join_kind kind) {
 /* Whether a left row's first match decides all that it gives. */
 static inline bool join_tests_existence(join_kind kind) {
     return kind == JOIN_SEMI || kind == JOIN_ANTI || kind == JOIN_MARK;
+}
+
+/* `columns` are in the side's layout. */
+static inline bool join_may_have_null_key(const join_side *side, size_t key_count,
+                                          const vector *columns) {
+    for (size_t key = 0; key < key_count; key++)
+        if (columns[side->key_positions[key]].validity) return true;
+    return false;
+}
+
+static inline bool join_has_null_key(const join_side *side, size_t key_count, const vector *columns,
+                                     size_t row) {
+    for (size_t key = 0; key < key_count; key++)
+        if (!vector_is_valid(&columns[side->key_positions[key]], row)) return true;
+    return false;
 }

@@ -6,6 +6,7 @@ enum {
     BITMAP_BITS_FREE = 1 << 23, /* A bitmap of this size pays however few keys it holds. */
     BITMAP_BITS_PER_KEY = 512,
     BLOOM_KEYS_PER_WORD = 4,
+    BLOOM_ROWS_PER_KEY_MIN = 4,
 };
 #define BITMAP_BITS_MAX (UINT64_C(1) << 32)
 
@@ -23,7 +24,8 @@ static vector keys_of_task(const key_set *self, size_t task, size_t *count) {
 
 static volley_status plan_measuring(void *state, size_t *task_count, volley_error *err) {
     key_set *self = state;
-    if (!self->is_integer || !(self->base.is_wanted || self->is_index_wanted)) return VOLLEY_OK;
+    if (!self->is_integer || !(self->base.rows_to_judge > 0 || self->is_index_wanted))
+        return VOLLEY_OK;
     *task_count = DIVIDE_UP(self->store->row_count, TASK_ROWS);
     self->summaries = ALLOC(self->store->owner, key_summary, *task_count);
     return VOLLEY_OK;
@@ -81,7 +83,9 @@ static volley_status plan_filling(void *state, size_t *task_count, volley_error 
     key_set *self = state;
     size_t part_count = DIVIDE_UP(self->store->row_count, TASK_ROWS);
     if (self->summaries) combine_summaries(self, part_count);
-    if (!self->is_exact && !self->base.is_wanted) return VOLLEY_OK;
+    bool would_pay =
+        self->base.rows_to_judge > BLOOM_ROWS_PER_KEY_MIN * (double)self->store->row_count;
+    if (!self->is_exact && !would_pay) return VOLLEY_OK;
     self->word_count =
         1 + (self->is_exact ? self->span / 64 : self->store->row_count / BLOOM_KEYS_PER_WORD);
     self->words = NEW_ARRAY(self->store->owner, uint64_t, self->word_count);
@@ -160,6 +164,10 @@ KERNEL(void, test_bloom,
 static volley_status flag_members(const sieve *base, const vector *column, size_t count,
                                   arena *scratch, uint8_t *flags, volley_error *err) {
     const key_set *self = (const key_set *)base;
+    if (!self->words) {
+        memset(flags, 1, count);
+        return VOLLEY_OK;
+    }
     if (self->is_exact) {
         const int64_t *keys;
         TRY(vector_to_int64(column, count, scratch, &keys, err));
@@ -175,7 +183,7 @@ static volley_status flag_members(const sieve *base, const vector *column, size_
 static bool may_hold_member(const sieve *base, const column_stats *stats) {
     const key_set *self = (const key_set *)base;
     if (stats->all_null) return false;
-    if (!self->is_integer || !stats->has_range) return true;
+    if (!self->summaries || !stats->has_range) return true;
     int128 low = MAX(value_to_integer(&stats->min), self->min),
            high = MIN(value_to_integer(&stats->max), self->max);
     if (low > high || !self->is_exact) return low <= high;

@@ -18,7 +18,7 @@ typedef struct key_set {
 
     bool is_exact; /* Bit i stands for min + i, and bit `span`, past the greatest, is clear. */
     uint64_t span;
-    uint64_t *words;
+    uint64_t *words; /* NULL if no filter is worth making. */
     size_t word_count;
     struct key_summary *summaries; /* One per task. */
 } key_set;

@@ -23,7 +23,8 @@ typedef struct probe_local {
     batch left;
     join_search search;
     uint8_t *is_matched, *is_settled; /* By left row. A settled row needs no more candidates. */
-    uint64_t *is_test_known;          /* Clear where a mark test has been NULL. */
+    uint64_t *is_test_known;          /* Clear where a mark test was NULL, if any was. */
+    bool is_seeking_nulls;
     uint32_t *partners; /* The one right row of each left row, if it can have only one. */
 } probe_local;
 
@@ -133,7 +134,8 @@ static volley_status start_input(probe_local *local, const batch *input, volley_
 
     local->is_matched = NEW_ARRAY(memory, uint8_t, count);
     local->is_settled = is_existence ? local->is_matched : NEW_ARRAY(memory, uint8_t, count);
-    local->is_test_known = NEED(validity_new(memory, count));
+    local->is_test_known = NULL;
+    local->is_seeking_nulls = false;
     bool keeps_left = self->kind == JOIN_LEFT || self->kind == JOIN_FULL;
     bool has_one_partner = self->kind == JOIN_SINGLE || (keeps_left && local->search.is_single);
     local->partners = has_one_partner ? NEW_ARRAY(memory, uint32_t, count) : NULL;
@@ -188,9 +190,13 @@ static volley_status apply_mark_test(probe_local *local, join_pairs *pairs, voll
     TRY(fetch_checked(local, pairs, &rows, err));
     TRY(evaluator_run(local->mark_test, &rows, scratch, &truth, err));
     TRY(vector_flatten(&truth, pairs->count, scratch, &truth, err));
-    for (size_t i = 0; truth.validity && i < pairs->count; i++)
-        if (!bitmap_get(truth.validity, i))
-            bitmap_clear(local->is_test_known, pairs->probe_rows[i]);
+    if (truth.validity && !local->is_test_known)
+        local->is_test_known = NEED(validity_new(local->per_input, local->left.row_count));
+    for (size_t i = 0; truth.validity && i < pairs->count; i++) {
+        if (bitmap_get(truth.validity, i)) continue;
+        bitmap_clear(local->is_test_known, pairs->probe_rows[i]);
+        if (local->is_seeking_nulls) local->is_settled[pairs->probe_rows[i]] = 1;
+    }
     uint32_t *kept = ALLOC(scratch, uint32_t, pairs->count + SELECTION_SLACK);
     return keep_pairs(pairs, kept,
                       selection_from_flags(kept, truth.values, truth.validity, pairs->count),
@@ -233,29 +239,54 @@ static volley_status record_matches(probe_local *local, const join_pairs *pairs,
     return error_hint(err, "Aggregate its rows, or choose one with ORDER BY and LIMIT 1.");
 }
 
+static volley_status next_candidates(probe_local *local, join_pairs *pairs, volley_error *err) {
+    size_t capacity = local->base.op->node->options->batch_rows;
+    return join_search_next(&local->search, local->is_settled, capacity, local->base.scratch, pairs,
+                            err);
+}
+
 static volley_status next_matches(probe_local *local, join_pairs *pairs, volley_error *err) {
     const join *self = local->base.op->state;
-    TRY(join_search_next(&self->index, &local->search, local->is_settled,
-                         local->base.op->node->options->batch_rows, local->base.scratch, pairs,
-                         err));
+    TRY(next_candidates(local, pairs, err));
     if (pairs->count && local->checks) TRY(apply_checks(local, pairs, err));
-    if (pairs->count && local->mark_test) TRY(apply_mark_test(local, pairs, err));
+    if (pairs->count && local->mark_test && !self->are_keys_the_test)
+        TRY(apply_mark_test(local, pairs, err));
     return record_matches(local, pairs, err);
+}
+
+/* The keys of an IN have found the rows that are TRUE. Another row is NULL if some right row
+ * differs from it only where one of them has a NULL, so it is tested against those that could. */
+static volley_status start_null_search(probe_local *local, volley_error *err) {
+    const join *self = local->base.op->state;
+    const vector *columns = local->left.columns;
+    local->is_seeking_nulls = true;
+    local->search = (join_search){.entries = self->rows_nulls_first, .quota = 1};
+    if (!self->null_row_count && !join_may_have_null_key(&self->left, self->keys.count, columns))
+        return VOLLEY_OK;
+    local->is_settled = NEW_ARRAY(local->per_input, uint8_t, local->left.row_count);
+    local->search.ranges = ALLOC(local->per_input, candidate_range, local->left.row_count);
+    for (uint32_t row = 0; row < local->left.row_count; row++) {
+        bool has_null = join_has_null_key(&self->left, self->keys.count, columns, row);
+        uint32_t end = has_null ? (uint32_t)self->store->row_count : self->null_row_count;
+        if (end && !local->is_matched[row])
+            local->search.ranges[local->search.range_count++] =
+                (candidate_range){.probe_row = row, .end = end};
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status seek_nulls(probe_local *local, volley_error *err) {
+    join_pairs pairs;
+    TRY(next_candidates(local, &pairs, err));
+    local->base.flow = FLOW_AGAIN;
+    return pairs.count ? apply_mark_test(local, &pairs, err) : VOLLEY_OK;
 }
 
 /* A row without a match is NULL if any of its tests was. */
 static vector compute_mark(probe_local *local) {
-    const join *self = local->base.op->state;
-    size_t count = local->left.row_count;
     uint64_t *is_known = local->is_test_known;
-    if (self->is_key_the_test && self->store->row_count) {
-        const vector *key = &local->left.columns[self->left.key_positions[0]];
-        if (!key->validity && !self->has_null_key)
-            return vector_flat(type_of(TYPE_BOOLEAN), local->is_matched, NULL);
-        for (size_t i = 0; i < count; i++)
-            if (self->has_null_key || !vector_is_valid(key, i)) bitmap_clear(is_known, i);
-    }
-    for (size_t i = 0; i < count; i++) is_known[i / 64] |= (uint64_t)local->is_matched[i] << i % 64;
+    for (size_t i = 0; is_known && i < local->left.row_count; i++)
+        is_known[i / 64] |= (uint64_t)local->is_matched[i] << i % 64;
     return vector_flat(type_of(TYPE_BOOLEAN), local->is_matched, is_known);
 }
 
@@ -287,13 +318,17 @@ static volley_status finish_input(probe_local *local, batch *output, volley_erro
 static volley_status probe_process(exec_local *base, const batch *input, batch *output,
                                    volley_error *err) {
     probe_local *local = (probe_local *)base;
-    join_kind kind = ((const join *)base->op->state)->kind;
+    const join *self = base->op->state;
+    join_kind kind = self->kind;
     if (!base->is_resumed) TRY(start_input(local, input, err));
     bool gives_pairs = kind <= JOIN_FULL && !local->partners;
     bool gives_left_rows =
         kind != JOIN_INNER && (kind == JOIN_FULL || !join_tracks_right_rows(kind));
+    if (join_search_is_done(&local->search) && self->are_keys_the_test && !local->is_seeking_nulls)
+        TRY(start_null_search(local, err));
     if (join_search_is_done(&local->search))
         return gives_left_rows ? finish_input(local, output, err) : VOLLEY_OK;
+    if (local->is_seeking_nulls) return seek_nulls(local, err);
 
     join_pairs pairs;
     TRY(next_matches(local, &pairs, err));

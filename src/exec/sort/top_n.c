@@ -32,12 +32,13 @@ static volley_status flag_contenders(const sieve *base, const vector *column, si
     return VOLLEY_OK;
 }
 
-static bool may_hold_contender(const sieve *base, const column_stats *stats) {
-    const top_n *self = (const top_n *)base;
+/* No row that fits the statistics has a lower prefix. */
+static uint64_t best_prefix(const void *base, const column_stats *stats) {
+    const top_n *self = base;
     const sort_key *key = plan_of(self)->sort.keys.items;
     bool may_lead_with_nan = key->descending && type_is_float(key->column->type);
     if (!stats->has_range || may_lead_with_nan || (key->nulls_first && stats->may_have_null))
-        return true;
+        return 0;
     value best = key->descending ? stats->max : stats->min;
     char padded[sizeof(string_view) + MEMORY_PADDING] = {0};
     if (type_storage(best.type) == STORAGE_STRING) /* No more of it goes into a prefix. */
@@ -46,7 +47,11 @@ static bool may_hold_contender(const sieve *base, const column_stats *stats) {
     vector column = vector_flat(best.type, memcpy(padded, &best.as, sizeof best.as), NULL);
     uint64_t prefix;
     sort_prefixes(&prefix, key, &column, 1);
-    return prefix <= self->bound;
+    return prefix;
+}
+
+static bool may_hold_contender(const sieve *base, const column_stats *stats) {
+    return best_prefix(base, stats) <= ((const top_n *)base)->bound;
 }
 
 static volley_status top_n_open(exec_local *base, volley_error *err) {
@@ -136,7 +141,7 @@ volley_status sort_add_top_n(exec_builder *builder, sort *owner, volley_error *e
     exec_node *node = owner->node;
     top_n *self = NEW(builder->owner, top_n);
     *self = (top_n){
-        .base = {.flag = flag_contenders, .may_pass = may_hold_contender},
+        .base = {.flag = flag_contenders, .may_pass = may_hold_contender, .rank = best_prefix},
         .owner = owner,
         .sink = NEED(exec_new_operator(builder, node, &ops, NULL)),
         .bound = UINT64_MAX,
