@@ -15,7 +15,7 @@ COMPARISONS = ["=", "=", "=", "=", "<", ">=", "<>", "IS NOT DISTINCT FROM", "IS 
 SET_OPERATIONS = ["UNION", "UNION ALL", "UNION ALL", "EXCEPT", "EXCEPT ALL", "INTERSECT"]
 
 
-def write_tables(folder: Path, seed: int) -> str:
+def write_tables(folder: Path, seed: int) -> list[str]:
     """Returns the statements that define a view for each table."""
     rng = random.Random(seed)
     for name, rows in TABLES.items():
@@ -24,7 +24,7 @@ def write_tables(folder: Path, seed: int) -> str:
             values = [rng.randrange(5) if rng.random() < 0.8 else None for _ in range(rows)]
             columns[column] = pa.array(values, kind)
         pq.write_table(pa.table(columns), folder / f"{name}.parquet", row_group_size=10)
-    return "".join(f"CREATE VIEW {name} AS FROM '{folder}/{name}.parquet';" for name in TABLES)
+    return [f"CREATE VIEW {name} AS FROM '{folder}/{name}.parquet'" for name in TABLES]
 
 
 class Generator:
@@ -126,16 +126,18 @@ class Generator:
         """Returns FROM and WHERE clauses, and the columns that they offer."""
         text, local = self.relation(outer, depth)
         conditions = []
-        for _ in range(self.rng.choice([0, 0, 0, 1] if outer else [0, 1, 1, 2, 3])):
+        for _ in range(self.rng.choice([0, 0, 1] if outer else [0, 1, 1, 2, 3])):
             if depth > 0 and self.chance(0.12):
                 alias, body = self.alias(), self.query(local + outer, depth - 1, 2)
-                text += f" {self.rng.choice(['', 'LEFT'])} JOIN LATERAL ({body}) {alias}(a, b) ON true"
+                text += (
+                    f" {self.rng.choice(['', 'LEFT'])} JOIN LATERAL ({body}) {alias}(a, b) ON true"
+                )
                 local = [*local, f"{alias}.a", f"{alias}.b"]
                 continue
             other, columns = self.relation(outer, depth)
             condition = self.comparison(local, columns)
             if self.chance(0.3):
-                condition += f" AND {self.predicate(local + columns, [], 0)}"
+                condition += f" AND {self.predicate(local + columns, outer, 0)}"
             kind = self.rng.choice([*JOINS, "CROSS JOIN", "SEMI JOIN", "ANTI JOIN"])
             if kind == "CROSS JOIN":
                 conditions.append(condition)
@@ -143,14 +145,20 @@ class Generator:
             if kind not in ("SEMI JOIN", "ANTI JOIN"):
                 local = local + columns
         if outer:
-            conditions += [self.comparison(local, outer) for _ in range(self.rng.choice([0, 1, 1, 1, 2]))]
-        conditions += [self.predicate(local, outer, depth) for _ in range(self.rng.choice([0, 1, 1, 2]))]
+            conditions += [
+                self.comparison(local, outer) for _ in range(self.rng.choice([0, 1, 1, 1, 2]))
+            ]
+        conditions += [
+            self.predicate(local, outer, depth) for _ in range(self.rng.choice([0, 1, 1, 2]))
+        ]
         self.rng.shuffle(conditions)
         return f"FROM {text}" + (f" WHERE {' AND '.join(conditions)}" if conditions else ""), local
 
     def order(self, width: int) -> str:
         directions = ["", "DESC", "NULLS FIRST"]
-        return "ORDER BY " + ", ".join(f"{i + 1} {self.rng.choice(directions)}" for i in range(width))
+        return "ORDER BY " + ", ".join(
+            f"{i + 1} {self.rng.choice(directions)}" for i in range(width)
+        )
 
     def select(self, outer: list[str], depth: int, width: int) -> str:
         source, local = self.source(outer, depth)
@@ -171,10 +179,30 @@ class Generator:
         if self.chance(0.12):
             text += f" {self.rng.choice(SET_OPERATIONS)} {self.select(outer, depth - 1, width)}"
         if self.chance(0.15):
-            text += f" {self.order(width)} LIMIT {self.rng.randrange(5)} OFFSET {self.rng.randrange(2)}"
+            text += (
+                f" {self.order(width)} LIMIT {self.rng.randrange(5)} OFFSET {self.rng.randrange(2)}"
+            )
         return text
 
+    def many_joins(self) -> str:
+        """Up to more tables than the optimizer searches exhaustively. Keys keep the result small."""
+        aliases = [self.alias() for _ in range(self.rng.randrange(4, 16))]
+        source, local, conditions = f"t5 {aliases[0]}", [f"{aliases[0]}.id"], []
+        for alias in aliases[1:]:
+            table = self.rng.choice(["t3", "t4", "t5"])
+            source += f" JOIN {table} {alias} ON {alias}.id = {self.rng.choice(local)}"
+            local += [f"{alias}.{column}" for column in ("id", "id", self.rng.choice(COLUMNS))]
+        for _ in range(self.rng.randrange(6)):
+            alias, test = self.alias(), self.rng.choice(["EXISTS (FROM t5", "NOT EXISTS (FROM t1"])
+            conditions.append(f"{test} {alias} WHERE {self.comparison(local, [f'{alias}.id'])})")
+        conditions += [self.predicate(local, [], 0) for _ in range(self.rng.randrange(3))]
+        self.rng.shuffle(conditions)
+        items = ", ".join(self.rng.sample(local, 3))
+        return f"SELECT {items} FROM {source} WHERE {' AND '.join(conditions) or 'true'}"
+
     def statement(self) -> str:
+        if self.chance(0.06):
+            return self.many_joins()
         prefix = ""
         if self.chance(0.2):
             prefix = f"WITH w({', '.join(COLUMNS)}) AS ({self.query([], 1, len(COLUMNS))}) "

@@ -57,7 +57,9 @@ def estimate(line):
 
 
 def test_filters_and_columns_reach_the_scan(explain):
-    plan = explain("SELECT total FROM (SELECT shop, sum(amount) AS total, max(item) FROM sales GROUP BY shop) WHERE shop < 10")
+    plan = explain(
+        "SELECT total FROM (SELECT shop, sum(amount) AS total, max(item) FROM sales GROUP BY shop) WHERE shop < 10"
+    )
     assert only(plan, "scan").endswith("reads: shop, amount  filters: shop < 10")
     assert estimate(only(plan, "scan")) == SALES * 10 // SHOPS
 
@@ -89,6 +91,20 @@ def test_small_tables_are_built_and_filter_the_large_one(explain):
     assert estimate(only(plan, "scan shops")) == SHOPS // 10  # By a sample.
 
 
+def test_a_narrower_key_still_gets_a_runtime_filter(volley, explain, folder):
+    path = folder / "narrow.parquet"
+    pq.write_table(pa.table({"k": pa.array(range(5000), pa.int32())}), path)
+    sql = f"SELECT k FROM '{path}' JOIN (VALUES (7), ({2**32 + 8})) t(wide) ON k = wide"
+    assert "runtime filters: k from #" in starting(explain(sql), "scan")[0]
+    assert volley.query(sql).to_pylist() == [{"k": 7}]
+
+
+def test_a_rare_total_is_estimated_as_rare(explain):
+    having = "FROM (SELECT shop FROM sales GROUP BY shop HAVING sum(amount) > {})"
+    assert estimate(only(explain(having.format(10)), "filter")) > SHOPS * 0.9
+    assert estimate(only(explain(having.format(9000)), "filter")) < SHOPS * 0.1
+
+
 def test_a_composite_key_is_not_taken_as_independent(explain):
     plan = explain("SELECT count(*) FROM sales a JOIN sales b USING (sale, shop, item)")
     assert estimate(only(plan, "inner join")) == SALES
@@ -98,10 +114,16 @@ def test_a_composite_key_is_not_taken_as_independent(explain):
     ("sql", "kind"),
     [
         ("FROM sales WHERE item IN (SELECT item_id FROM items)", "semi"),
-        ("FROM items WHERE EXISTS (FROM sales WHERE item = item_id AND amount > size)", "right semi"),
+        (
+            "FROM items WHERE EXISTS (FROM sales WHERE item = item_id AND amount > size)",
+            "right semi",
+        ),
         ("FROM items WHERE NOT EXISTS (FROM sales WHERE item = item_id)", "right anti"),
         ("FROM sales WHERE item NOT IN (SELECT item_id FROM items)", "mark"),
-        ("FROM sales WHERE item > 0 AND item NOT IN (SELECT item_id FROM items WHERE item_id > 9)", "anti"),
+        (
+            "FROM sales WHERE item > 0 AND item NOT IN (SELECT item_id FROM items WHERE item_id > 9)",
+            "anti",
+        ),
         ("FROM items LEFT JOIN sales ON item = item_id", "right"),
         ("FROM sales LEFT JOIN items ON item = item_id WHERE size > 3", "inner"),
         ("FROM sales FULL JOIN items ON item = item_id WHERE amount > 3", "left"),
@@ -116,12 +138,16 @@ def test_join_kind(explain, sql, kind):
 
 
 def test_a_selective_outer_query_filters_the_scan_of_its_subquery(explain):
-    plan = explain("FROM shops WHERE city = 'city 3' AND 9 < (SELECT avg(amount) FROM sales WHERE shop = shop_id)")
+    plan = explain(
+        "FROM shops WHERE city = 'city 3' AND 9 < (SELECT avg(amount) FROM sales WHERE shop = shop_id)"
+    )
     assert "runtime filters: shop from #" in only(plan, "scan sales")
 
 
 def test_the_domain_comes_from_the_filtered_outer_query(explain):
-    plan = explain("FROM items WHERE size = 1 AND 9 < (SELECT avg(amount) FROM sales WHERE item < item_id)")
+    plan = explain(
+        "FROM items WHERE size = 1 AND 9 < (SELECT avg(amount) FROM sales WHERE item < item_id)"
+    )
     assert len(starting(plan, "read shared")) == 2
     assert "size = 1" in only(plan, "scan items")
 
@@ -142,7 +168,10 @@ def test_a_costly_cte_is_computed_once_with_only_the_columns_in_use(explain):
 
 def test_a_cheap_cte_is_repeated_with_each_readers_filters(explain):
     plan = explain("WITH t AS (FROM sales) SELECT 1 FROM t a, t b WHERE a.sale = 1 AND b.item = 2")
-    assert sorted(line.split("filters: ")[1] for line in starting(plan, "scan")) == ["item = 2", "sale = 1"]
+    assert sorted(line.split("filters: ")[1] for line in starting(plan, "scan")) == [
+        "item = 2",
+        "sale = 1",
+    ]
 
 
 def test_analyze_shows_rows_time_and_memory(explain):
@@ -186,14 +215,22 @@ def conjunction(count, term):
 
 
 LARGE_QUERIES = {
-    "chain of joins": f"SELECT count(*) FROM {tables(1000)} WHERE " + conjunction(1000, lambda i: f"t{i - 1}.k = t{i}.k"),
-    "star of joins": f"SELECT count(*) FROM {tables(300)} WHERE " + conjunction(300, lambda i: f"t0.k + {i} = t{i}.k + {i}"),
-    "semi joins": "SELECT count(*) FROM range(3) t(k) WHERE " + conjunction(300, lambda i: f"EXISTS (FROM range({i + 2}) WHERE range = k)"),
-    "scalar subqueries": "SELECT count(*) FROM range(3) t(k) WHERE " + conjunction(200, lambda i: f"(SELECT count(*) FROM range({i}) WHERE range = k) < 2"),
-    "union": "SELECT count(*) FROM (" + " UNION ALL ".join(f"SELECT {i} AS k" for i in range(5000)) + ") WHERE k < 3",
+    "chain of joins": f"SELECT count(*) FROM {tables(1000)} WHERE "
+    + conjunction(1000, lambda i: f"t{i - 1}.k = t{i}.k"),
+    "star of joins": f"SELECT count(*) FROM {tables(300)} WHERE "
+    + conjunction(300, lambda i: f"t0.k + {i} = t{i}.k + {i}"),
+    "semi joins": "SELECT count(*) FROM range(3) t(k) WHERE "
+    + conjunction(300, lambda i: f"EXISTS (FROM range({i + 2}) WHERE range = k)"),
+    "scalar subqueries": "SELECT count(*) FROM range(3) t(k) WHERE "
+    + conjunction(200, lambda i: f"(SELECT count(*) FROM range({i}) WHERE range = k) < 2"),
+    "union": "SELECT count(*) FROM ("
+    + " UNION ALL ".join(f"SELECT {i} AS k" for i in range(5000))
+    + ") WHERE k < 3",
     "doubling readers": chain(40, "SELECT k FROM $ UNION SELECT k FROM $"),
     "doubling expressions": chain(100, "SELECT greatest(k, k) AS k FROM $") + " WHERE k < 5",
-    "distinct sets": "SELECT greatest(" + ", ".join(f"count(DISTINCT range + {i})" for i in range(500)) + ") FROM range(3)",
+    "distinct sets": "SELECT greatest("
+    + ", ".join(f"count(DISTINCT range + {i})" for i in range(500))
+    + ") FROM range(3)",
 }
 
 

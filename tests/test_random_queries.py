@@ -4,32 +4,27 @@ RANDOM_QUERY_SEEDS to a range of seeds, such as 100:500."""
 import os
 from collections import Counter
 
-import duckdb
 import pytest
 
 from tests.random_queries import Generator, write_tables
+from tests.sqllogic.engines import run_duckdb, run_volley
 
-SEEDS = range(*map(int, os.environ.get("RANDOM_QUERY_SEEDS", "0:8").split(":")))
-QUERIES_PER_SEED = 50
+SEEDS = range(*map(int, os.environ.get("RANDOM_QUERY_SEEDS", "0:6").split(":")))
+QUERIES_PER_SEED = 100
 
 
-def rows_of(table):
-    return Counter(zip(*(column.to_pylist() for column in table.columns), strict=True))
+def rows_of(outcome):
+    return outcome.error or Counter(map(tuple, outcome.rows))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_rows_equal_duckdbs(volley, tmp_path, seed):
-    views = write_tables(tmp_path, seed)
-    oracle = duckdb.connect(config={"threads": 1})
-    oracle.execute(views)
-    compared = 0
-    for number in range(QUERIES_PER_SEED):
-        sql = Generator(seed * QUERIES_PER_SEED + number).statement()
-        try:
-            expected = Counter(oracle.execute(sql).fetchall())
-        except (duckdb.NotImplementedException, duckdb.BinderException):
-            continue  # DuckDB refuses some correlated outer joins.
-        for setting in ("optimizer=true", "optimizer=false"):
-            assert rows_of(volley.query(views + sql, "--set", setting)) == expected, f"{setting}: {sql}"
-        compared += 1
-    assert compared >= QUERIES_PER_SEED * 0.8
+def test_rows_equal_duckdbs(tmp_path, seed):
+    first = seed * QUERIES_PER_SEED
+    queries = [Generator(first + number).statement() for number in range(QUERIES_PER_SEED)]
+    statements = write_tables(tmp_path, seed) + queries
+    expected = run_duckdb(statements)
+    assert not any(outcome.error for outcome in expected)
+    for setting in ("optimizer=true", "optimizer=false"):
+        actual = run_volley(statements, [setting])
+        for sql, theirs, ours in zip(statements, expected, actual, strict=True):
+            assert rows_of(ours) == rows_of(theirs), f"{setting}: {sql}"

@@ -1,4 +1,5 @@
 /* finish.c: merges nodes that execution runs as one, and adds hints for it. */
+#include "expr/bind.h"
 #include "optimizer/cost/estimate.h"
 #include "optimizer/passes.h"
 
@@ -18,6 +19,22 @@ static volley_status add_key_ranges(opt_context *ctx, plan_node *node, volley_er
                               ? opt_facts(ctx, *key).range
                               : (key_range){0};
         LIST_PUSH(ctx->owner, &node->aggregate.key_ranges, range);
+    }
+    return VOLLEY_OK;
+}
+
+/* CAST(a AS wider) = b => a = TRY_CAST(b AS the type of a), for integers, so that a runtime filter
+ * can test the column itself. A value of b that does not fit matches nothing either way. */
+static volley_status uncast_probe_keys(opt_context *ctx, plan_node *join, volley_error *err) {
+    LIST_EACH (key, join->join.keys) {
+        const expr *probe = (*key)->args[0], *build = (*key)->args[1];
+        if ((*key)->op != COMPARE_EQ || probe->kind != EXPR_CAST || probe->can_fail ||
+            probe->is_try)
+            continue;
+        const expr *operand = probe->args[0];
+        if (!type_is_integer(probe->type) || !type_is_integer(operand->type)) continue;
+        TRY(expr_bind_cast(ctx->owner, build, operand->type, true, &build, err));
+        *key = NEED(expr_compare(ctx->owner, COMPARE_EQ, operand, build));
     }
     return VOLLEY_OK;
 }
@@ -62,6 +79,7 @@ static volley_status finish_node(opt_context *ctx, plan_node **slot, bool is_pin
     plan_node *node = *slot;
     LIST_EACH (input, node->inputs) TRY(finish_node(ctx, input, node->kind == PLAN_UNION_ALL, err));
     if (node->kind == PLAN_PROJECT) return merge_project(ctx, slot, is_pin, err);
+    if (ctx->is_enabled && node->kind == PLAN_JOIN) return uncast_probe_keys(ctx, node, err);
     if (ctx->is_enabled && node->kind == PLAN_FILTER) return merge_into_scan(ctx, slot, err);
     if (ctx->is_enabled && node->kind == PLAN_AGGREGATE) return add_key_ranges(ctx, node, err);
     return VOLLEY_OK;
