@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import os
 import resource
 from decimal import Decimal
 
@@ -37,10 +38,11 @@ def tree(tmp_path_factory):
 @pytest.mark.parametrize(
     ("pattern", "expected"),
     [
-        ("", TREE),
         ("**", TREE),
         ("**/*.parquet", [name for name in TREE if name.endswith(".parquet")]),
-        ("sub", TREE[3:6]),
+        ("sub/deep", TREE[4:5]),
+        ("z", TREE[7:]),
+        ("sub/*/a1.parquet", TREE[:1]),
         ("*", [*TREE[:3], "x[1].parquet"]),
         ("a?.parquet", TREE[:2]),
         ("[b-z]1.parquet", ["b1.parquet"]),
@@ -70,14 +72,76 @@ def test_relative_pattern(volley, tree):
         ("*.csv", ["no file matches"]),
         ("a1.parquet/b", ["does not exist"]),
         ("empty", ["holds no data files"]),
+        ("", ["link to a folder", '"loop"']),
         ("**/deep/**", ["more than one **"]),
         ("a/" * 3000, ["longer than 4096 bytes"]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_nothing_to_read(volley, tree, pattern, words):
     message = volley.error(f"FROM read_parquet('{tree}/{pattern}')")
     assert all(word in message for word in words), message
+
+
+def test_folder(volley, tmp_path):
+    for name in [*TREE, "_temporary/0/t.parquet", "sub/.hidden.parquet"]:
+        write(tmp_path / name, name=[name])
+    (tmp_path / "_SUCCESS").touch()
+    assert volley.query(f"FROM '{tmp_path}'")["name"].to_pylist() == TREE
+
+
+@pytest.mark.parametrize(
+    ("log", "name"),
+    [
+        ("_delta_log/00000000000000000000.json", "Delta Lake"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("_spark_metadata/0", "Spark stream"),
+    ],
+)
+def test_folder_with_a_log_is_refused(volley, tmp_path, log, name):
+    write(tmp_path / "t/data/day=1/a.parquet", x=[1])
+    (tmp_path / "t" / log).parent.mkdir()
+    (tmp_path / "t" / log).write_text("{}")
+    for folder in ["", "t", "t/data", "t/data/day=1/"]:
+        assert name in volley.error(f"FROM '{tmp_path}/{folder}'")
+    assert volley.query(f"FROM '{tmp_path}/t/**/*.parquet'")["x"].to_pylist() == [1]
+
+
+def test_folder_named_metadata_is_no_log(volley, tmp_path):
+    write(tmp_path / "metadata/a.parquet", x=[1])
+    assert volley.query(f"FROM '{tmp_path}'")["x"].to_pylist() == [1]
+
+
+@pytest.mark.parametrize("pattern", ["d", "d/a.parquet", "*/*.parquet"])
+@pytest.mark.parametrize("home", ["my files", "run [2]", "données 日本", "what?"])
+def test_home_folder(volley, tmp_path, home, pattern):
+    write(tmp_path / home / "d/a.parquet", x=[7])
+    environment = os.environ | {"HOME": str(tmp_path / home)}
+    process = volley.run("sql", f"FROM '~/{pattern}'", env=environment)
+    assert process.stdout.split() == ["x", "7"], process.stderr
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [(os.mkfifo, "not a regular file"), (lambda path: path.symlink_to(path), "symbolic links")],
+)
+def test_what_is_no_file(volley, tmp_path, make, cause):
+    write(tmp_path / "a.parquet", x=[1])
+    make(tmp_path / "b.parquet")
+    for pattern in ["", "b.parquet", "*.parquet"]:
+        message = volley.error(f"FROM '{tmp_path}/{pattern}'")
+        assert "b.parquet" in message and cause in message
+
+
+@pytest.mark.parametrize(
+    "kind", [lambda unit: pa.timestamp(unit, "UTC"), pa.time64], ids=["zoned", "time"]
+)
+def test_microseconds_widen_to_nanoseconds(volley, tmp_path, kind):
+    write(tmp_path / "1.parquet", x=pa.array([5], kind("us")))
+    write(tmp_path / "2.parquet", x=pa.array([5001], kind("ns")))
+    assert volley.query(f"FROM '{tmp_path}'")["x"].chunk(0).type == kind("ns")
+    assert volley.query(f"FROM '{tmp_path}'")["x"].cast("int64").to_pylist() == [5000, 5001]
 
 
 def test_broken_link_is_not_left_out(volley, tmp_path):

@@ -53,6 +53,8 @@ COLUMNS = {
     "ts_ms": (pa.timestamp("ms"), integers(-(10**13), 10**14)),
     "ts_us": (pa.timestamp("us"), integers(-(10**16), 10**17)),
     "ts_ns": (pa.timestamp("ns"), integers(-(10**18), 10**18)),
+    "time_ns": (pa.time64("ns"), integers(0, 86_399_999_999_999)),
+    "ts_utc_ns": (pa.timestamp("ns", "UTC"), integers(-(10**18), 10**18)),
     "ts_utc": (pa.timestamp("us", "UTC"), integers(-(10**16), 10**17)),
     "word": (pa.string(), lambda r: r.choice(WORDS)),
     "text": (pa.string(), lambda r: r.choice(WORDS) + str(r.getrandbits(20))),
@@ -247,21 +249,29 @@ def test_int96(volley, path):
     assert values_of(volley, f"FROM '{path}'") == moments
 
 
+def write_int96(path, nanos):
+    table = pa.table({"x": pa.array(nanos, pa.timestamp("ns"))})
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True)
+    return table
+
+
+def test_int96_keeps_nanoseconds(volley, path):
+    table = write_int96(path, [None, 0, 1_700_000_000_123_456_789, -1])
+    assert volley.query(f"FROM '{path}'").equals(table)
+
+
+def test_int96_never_drops_late_nanoseconds(volley, path):
+    write_int96(path, [1000] * 5000 + [1001])
+    message = volley.error(f"SELECT max(x) FROM '{path}'")
+    assert "INT96 timestamp has nanoseconds" in message and path.name in message
+
+
 def test_every_float16(volley, path):
     bits = struct.pack("<65536H", *range(65536))
     halves = pa.Array.from_buffers(pa.float16(), 65536, [None, pa.py_buffer(bits)])
     pq.write_table(pa.table({"x": halves}), path)
     expected = struct.unpack("<65536e", bits)
     assert list(map(repr, values_of(volley, f"FROM '{path}'"))) == list(map(repr, expected))
-
-
-def test_nanoseconds_of_times_and_zoned_timestamps_round_down(volley, path):
-    zoned = pa.array([1999, -1], pa.timestamp("ns", "UTC"))
-    pq.write_table(pa.table({"x": zoned, "y": pa.array([1999, 0], pa.time64("ns"))}), path)
-    assert [c.cast("int64").to_pylist() for c in volley.query(f"FROM '{path}'")] == [
-        [1, -1],
-        [1, 0],
-    ]
 
 
 def test_decimal_of_more_than_38_digits_is_a_double(volley, path):

@@ -52,7 +52,9 @@ static bool yields(sql_type from, sql_type to, meeting purpose) {
         return type_is_integer(to) || (purpose == MEET_TO_EQUATE && type_is_numeric(to));
     if (from.id == TYPE_VARCHAR)
         return purpose == MEET_TO_EQUATE && to.id != TYPE_NULL && !type_is_nested(to);
-    if (from.id == TYPE_TIMESTAMP_NS) return false;
+    if (from.id == TYPE_TIME) return to.id == TYPE_TIME_NS;
+    if (to.id == TYPE_TIMESTAMPTZ_NS) return cast_is_instant(from);
+    if (type_counts_nanos(from.id)) return false;
     if (from.id == TYPE_TIMESTAMPTZ) return purpose == MEET_TO_EQUATE && to.id == TYPE_TIMESTAMP_NS;
     return cast_is_instant(from) && cast_is_implicit(from, to.id);
 }

@@ -21,6 +21,7 @@ static int64_t target_cost(type_id target) {
     case TYPE_TIMESTAMP: return 120;
     case TYPE_TIMESTAMP_NS: return 121;
     case TYPE_TIMESTAMPTZ: return 123;
+    case TYPE_TIMESTAMPTZ_NS: return 124;
     case TYPE_VARCHAR: return 149;
     default: return 110;
     }

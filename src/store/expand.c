@@ -1,5 +1,6 @@
 #include "base/name.h"
 #include "store/store.h"
+#include "store/table_format.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -10,7 +11,8 @@ typedef struct expansion {
     const store *home;
     arena *owner, *scratch;
     store_paths *found;
-    LIST(const char *) parts;                /* The pattern, cut at its slashes. */
+    bool is_whole_folder;     /* The user named a folder as a table, and did not pick files. */
+    LIST(const char *) parts; /* The pattern, cut at its slashes. */
     const char *missed_folder, *missed_name; /* The first name that its folder lacked. */
 } expansion;
 
@@ -54,6 +56,13 @@ static volley_status walk_literal(expansion *self, const char *folder, uint32_t 
     return follow(self, folder, &entry, at, err);
 }
 
+/* Following the link could count rows twice, and passing it by could leave rows out. */
+static volley_status refuse_link(const char *folder, const char *name, volley_error *err) {
+    error_format(err, VOLLEY_INVALID, "folder \"%s\" holds a link to a folder, \"%s\"", folder,
+                 name);
+    return error_hint(err, "Use a glob: * follows such a link, and ** passes it by.");
+}
+
 /* Finds what the parts from `at` on match in `folder`. The length of a path bounds the depth. */
 static volley_status walk(expansion *self, const char *folder, uint32_t at, volley_error *err) {
     if (!has_wildcard(self->parts.items[at])) return walk_literal(self, folder, at, err);
@@ -61,10 +70,14 @@ static volley_status walk(expansion *self, const char *folder, uint32_t at, voll
     uint32_t name_at = at + is_recursive;
     store_entries entries = {0};
     TRY(self->home->list(folder, self->scratch, &entries, err));
+    if (self->is_whole_folder)
+        TRY(store_refuse_table_format(self->home, folder, entries, self->scratch, err));
     LIST_EACH (entry, entries) {
         if (name_matches(self->parts.items[name_at], entry))
             TRY(follow(self, folder, entry, name_at, err));
-        if (is_recursive && entry->kind == STORE_FOLDER && !entry->is_link && !is_hidden(entry))
+        if (!is_recursive || entry->kind != STORE_FOLDER || is_hidden(entry)) continue;
+        if (entry->is_link && self->is_whole_folder) return refuse_link(folder, entry->name, err);
+        if (!entry->is_link)
             TRY(walk(self, NEED(arena_printf(self->scratch, "%s%s/", folder, entry->name)), at,
                      err));
     }
@@ -110,11 +123,14 @@ static int compare_paths(const void *a, const void *b) {
 }
 
 volley_status store_expand(const char *pattern, arena *owner, store_paths *out, volley_error *err) {
-    size_t length = strlen(pattern);
-    if (length > PATTERN_BYTES_MAX)
+    if (strlen(pattern) > PATTERN_BYTES_MAX)
         return error_set(err, VOLLEY_LIMIT_EXCEEDED, "a path is longer than %d bytes",
                          PATTERN_BYTES_MAX);
     SCOPED(arena) scratch = arena_init(owner->budget);
+    const char *user_folder = getenv("HOME");
+    if (user_folder && strncmp(pattern, "~/", 2) == 0)
+        pattern = NEED(arena_printf(&scratch, "%s%s", user_folder, pattern + 1));
+    size_t length = strlen(pattern);
     expansion self = {.owner = owner, .scratch = &scratch, .found = out};
     uint32_t first = out->count;
     store_kind kind;
@@ -125,8 +141,11 @@ volley_status store_expand(const char *pattern, arena *owner, store_paths *out, 
         LIST_PUSH(owner, out, NEED(arena_copy_text(owner, pattern, length)));
     } else if (kind == STORE_FOLDER) {
         const char *slash = pattern[length - 1] == '/' ? "" : "/";
+        const char *folder = NEED(arena_printf(&scratch, "%s%s", pattern, slash));
+        self.is_whole_folder = true;
+        TRY(store_refuse_table_part(self.home, folder, &scratch, err));
         TRY(split_pattern(&self, "**", err));
-        TRY(walk(&self, NEED(arena_printf(&scratch, "%s%s", pattern, slash)), 0, err));
+        TRY(walk(&self, folder, 0, err));
     } else {
         TRY(split_pattern(&self, pattern, err));
         if (self.parts.count) TRY(walk(&self, pattern[0] == '/' ? "/" : "", 0, err));

@@ -43,23 +43,25 @@ static bool meet_demand(const numeric_demand *demand, sql_type *out) {
     }
 }
 
-/* These are in the order of their precision. A value beyond the finer type's years fails its cast.
- */
+/* The ids of each family of times are in the order of their precision. A value beyond the finer
+ * type's years fails its cast. */
 static bool is_local_instant(sql_type type) {
     return type.id == TYPE_DATE || type.id == TYPE_TIMESTAMP || type.id == TYPE_TIMESTAMP_NS;
 }
 
 bool widen_types(const sql_type *types, size_t count, sql_type *out) {
     numeric_demand demand = {0};
-    size_t typed = 0, numeric = 0, instants = 0;
+    size_t typed = 0, numeric = 0, instants = 0, zoned = 0, times = 0;
     *out = type_of(TYPE_NULL);
     for (size_t i = 0; i < count; i++) {
         typed += types[i].id != TYPE_NULL;
         numeric += type_is_numeric(types[i]);
         instants += is_local_instant(types[i]);
+        zoned += type_is_zoned(types[i].id);
+        times += type_is_time_of_day(types[i].id);
         add_demand(&demand, types[i]);
         if (types[i].id > out->id) *out = types[i];
     }
-    if (typed <= 1 || instants == typed) return true;
+    if (typed <= 1 || instants == typed || zoned == typed || times == typed) return true;
     return numeric == typed && meet_demand(&demand, out);
 }

@@ -18,11 +18,13 @@ typedef enum __attribute__((packed)) type_id {
     TYPE_DECIMAL, /* The value times 10^scale. */
     TYPE_FLOAT,
     TYPE_DOUBLE,
-    TYPE_DATE,         /* Days since 1970. */
-    TYPE_TIME,         /* Microseconds since midnight. */
-    TYPE_TIMESTAMP,    /* Microseconds since 1970. */
-    TYPE_TIMESTAMP_NS, /* Nanoseconds since 1970. */
-    TYPE_TIMESTAMPTZ,  /* Microseconds since 1970 UTC. */
+    TYPE_DATE,           /* Days since 1970. */
+    TYPE_TIME,           /* Microseconds since midnight. */
+    TYPE_TIME_NS,        /* Nanoseconds since midnight. */
+    TYPE_TIMESTAMP,      /* Microseconds since 1970. */
+    TYPE_TIMESTAMP_NS,   /* Nanoseconds since 1970. */
+    TYPE_TIMESTAMPTZ,    /* Microseconds since 1970 UTC. */
+    TYPE_TIMESTAMPTZ_NS, /* Nanoseconds since 1970 UTC. */
     TYPE_INTERVAL,
     TYPE_VARCHAR, /* Always valid UTF-8. */
     TYPE_BLOB,
@@ -82,6 +84,15 @@ static inline bool type_is_float(sql_type type) {
 }
 static inline bool type_is_numeric(sql_type type) {
     return type.id >= TYPE_TINYINT && type.id <= TYPE_DOUBLE;
+}
+static inline bool type_is_time_of_day(type_id id) {
+    return id == TYPE_TIME || id == TYPE_TIME_NS;
+}
+static inline bool type_is_zoned(type_id id) {
+    return id == TYPE_TIMESTAMPTZ || id == TYPE_TIMESTAMPTZ_NS;
+}
+static inline bool type_counts_nanos(type_id id) {
+    return id == TYPE_TIME_NS || id == TYPE_TIMESTAMP_NS || id == TYPE_TIMESTAMPTZ_NS;
 }
 static inline bool type_is_nested(sql_type type) {
     return type.id >= TYPE_LIST;

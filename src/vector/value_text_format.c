@@ -142,13 +142,13 @@ static char *put_timestamp(char *out, int64_t ticks, type_id id) {
     if (ticks == TIMESTAMP_INFINITY || ticks == -TIMESTAMP_INFINITY)
         return put_infinity(out, ticks < 0);
     int64_t micros = ticks, nanos = 0;
-    if (id == TYPE_TIMESTAMP_NS) {
+    if (type_counts_nanos(id)) {
         micros = calendar_floor(ticks, NANOS_PER_MICRO);
         nanos = calendar_remainder(ticks, NANOS_PER_MICRO);
     }
     out = put_text(put_date(out, calendar_floor(micros, MICROS_PER_DAY)), " ");
     out = put_clock(out, (uint64_t)calendar_remainder(micros, MICROS_PER_DAY), (uint64_t)nanos);
-    return id == TYPE_TIMESTAMPTZ ? put_text(out, "+00") : out;
+    return type_is_zoned(id) ? put_text(out, "+00") : out;
 }
 
 /* "2 days ", or nothing for none. */
@@ -202,9 +202,13 @@ static ALWAYS_INLINE char *put_value(char *out, sql_type type, const void *store
                                                                : put_date(out, days);
     }
     case TYPE_TIME: return put_clock(out, LOAD(uint64_t, stored), 0);
+    case TYPE_TIME_NS:
+        return put_clock(out, LOAD(uint64_t, stored) / NANOS_PER_MICRO,
+                         LOAD(uint64_t, stored) % NANOS_PER_MICRO);
     case TYPE_TIMESTAMP:
     case TYPE_TIMESTAMP_NS:
-    case TYPE_TIMESTAMPTZ: return put_timestamp(out, LOAD(int64_t, stored), type.id);
+    case TYPE_TIMESTAMPTZ:
+    case TYPE_TIMESTAMPTZ_NS: return put_timestamp(out, LOAD(int64_t, stored), type.id);
     case TYPE_INTERVAL: return put_interval(out, LOAD(interval, stored));
     case TYPE_UUID: return put_uuid(out, LOAD(uint128, stored));
     default: UNREACHABLE();

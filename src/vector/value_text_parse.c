@@ -68,9 +68,11 @@ static const char *const format_hints[TYPE_COUNT] = {
     [TYPE_BOOLEAN] = "Write true or false.",
     [TYPE_DATE] = "Write it as YYYY-MM-DD.",
     [TYPE_TIME] = "Write it as HH:MM:SS.",
+    [TYPE_TIME_NS] = "Write it as HH:MM:SS.",
     [TYPE_TIMESTAMP] = "Write it as YYYY-MM-DD HH:MM:SS.",
     [TYPE_TIMESTAMP_NS] = "Write it as YYYY-MM-DD HH:MM:SS.",
     [TYPE_TIMESTAMPTZ] = "Write it as YYYY-MM-DD HH:MM:SS+HH:MM.",
+    [TYPE_TIMESTAMPTZ_NS] = "Write it as YYYY-MM-DD HH:MM:SS+HH:MM.",
     [TYPE_INTERVAL] = "Write it like '1 year 2 days 03:04:05'.",
     [TYPE_BLOB] = "Write a backslash, and each byte outside ASCII, as \\xHH.",
 };

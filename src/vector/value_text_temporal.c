@@ -126,15 +126,16 @@ static scan_outcome scan_moment(text_scanner text, moment *out) {
     return scan_time_of_day(text, out);
 }
 
-static scan_outcome scan_time(text_scanner text, int64_t *micros) {
+static scan_outcome scan_time(text_scanner text, value *out) {
     text_scanner ahead = text;
     int64_t hours;
     bool lacks_date = scan_field(&ahead, SIZE_MAX, &hours) && scan_byte(&ahead, ':');
     moment parts = {0};
     SCAN_TRY(lacks_date ? scan_time_of_day(text, &parts) : scan_moment(text, &parts));
     if (lacks_date && parts.has_named_zone) return SCAN_MALFORMED; /* Such as "PM". */
-    *micros = (int64_t)parts.nanos / NANOS_PER_MICRO;
-    if (!lacks_date) *micros %= MICROS_PER_DAY;
+    int64_t nanos = (int64_t)parts.nanos;
+    if (!lacks_date) nanos %= MICROS_PER_DAY * NANOS_PER_MICRO;
+    out->as.i64 = type_counts_nanos(out->type.id) ? nanos : nanos / NANOS_PER_MICRO;
     return SCAN_OK;
 }
 
@@ -152,7 +153,7 @@ static bool scan_special(text_scanner text, int *sign) {
 
 scan_outcome scan_temporal(text_scanner text, value *out) {
     type_id id = out->type.id;
-    if (id == TYPE_TIME) return scan_time(text, &out->as.i64);
+    if (type_is_time_of_day(id)) return scan_time(text, out);
     int sign;
     if (scan_special(text, &sign)) {
         *out = value_from_integer(
@@ -166,11 +167,11 @@ scan_outcome scan_temporal(text_scanner text, value *out) {
         return SCAN_OK;
     }
     /* A type without a time zone takes the clock as it is written. */
-    if (id == TYPE_TIMESTAMPTZ && parts.has_named_zone) return SCAN_NAMED_ZONE;
+    if (type_is_zoned(id) && parts.has_named_zone) return SCAN_NAMED_ZONE;
     int128 ticks =
-        (int128)parts.days * MICROS_PER_DAY - (id == TYPE_TIMESTAMPTZ ? parts.offset_micros : 0);
-    ticks = id == TYPE_TIMESTAMP_NS ? ticks * NANOS_PER_MICRO + parts.nanos
-                                    : ticks + (int64_t)parts.nanos / NANOS_PER_MICRO;
+        (int128)parts.days * MICROS_PER_DAY - (type_is_zoned(id) ? parts.offset_micros : 0);
+    ticks = type_counts_nanos(id) ? ticks * NANOS_PER_MICRO + parts.nanos
+                                  : ticks + (int64_t)parts.nanos / NANOS_PER_MICRO;
     out->as.i64 = (int64_t)ticks;
     return timestamp_is_finite(ticks) ? SCAN_OK : SCAN_OUT_OF_RANGE;
 }

@@ -8,7 +8,7 @@ static inline bool cast_is_exact_number(sql_type type) {
     return type_is_integer(type) || type.id == TYPE_DECIMAL;
 }
 static inline bool cast_is_instant(sql_type type) {
-    return type.id == TYPE_DATE || (type.id >= TYPE_TIMESTAMP && type.id <= TYPE_TIMESTAMPTZ);
+    return type.id == TYPE_DATE || (type.id >= TYPE_TIMESTAMP && type.id <= TYPE_TIMESTAMPTZ_NS);
 }
 /* How many digits an exact number can have before the point. */
 int cast_whole_digits(sql_type type);

@@ -26,7 +26,8 @@ bool cast_exists(sql_type from, sql_type to) {
     if (from.id == TYPE_VARCHAR || to.id == TYPE_VARCHAR) return true;
     if (is_number_or_boolean(from)) return is_number_or_boolean(to);
     if (cast_is_instant(from))
-        return cast_is_instant(to) || (to.id == TYPE_TIME && from.id != TYPE_DATE);
+        return cast_is_instant(to) || (type_is_time_of_day(to.id) && from.id != TYPE_DATE);
+    if (type_is_time_of_day(from.id)) return type_is_time_of_day(to.id);
     return (from.id == TYPE_UUID && to.id == TYPE_BLOB) ||
            (from.id == TYPE_BLOB && to.id == TYPE_UUID);
 }
@@ -50,6 +51,7 @@ bool cast_is_implicit(sql_type from, type_id to) {
     if (type_is_numeric(from)) return to > from.id && to >= TYPE_DECIMAL && to <= TYPE_DOUBLE;
     if (from.id == TYPE_DATE || from.id == TYPE_TIMESTAMP)
         return to != TYPE_DATE && cast_is_instant(type_of(to));
+    if (type_is_zoned(from.id)) return type_is_zoned(to);
     return from.id == TYPE_TIMESTAMP_NS && to == TYPE_TIMESTAMP;
 }
 
@@ -58,7 +60,7 @@ bool cast_can_fail(sql_type from, sql_type to) {
     if (from.id == TYPE_VARCHAR || from.id == TYPE_BLOB) return true;
     if (cast_is_exact_number(to)) return type_is_float(from) || !range_fits(from, to);
     if (to.id == TYPE_FLOAT) return from.id == TYPE_DOUBLE;
-    return from.id == TYPE_DATE || to.id == TYPE_TIME || to.id == TYPE_TIMESTAMP_NS;
+    return from.id == TYPE_DATE || to.id == TYPE_TIME || type_counts_nanos(to.id);
 }
 
 /* Whether a float type has enough digits to tell all values of an exact one apart. */
@@ -73,7 +75,8 @@ bool cast_keeps_order(sql_type from, sql_type to) {
 
 bool cast_keeps_distinct(sql_type from, sql_type to) {
     if (cast_is_instant(from))
-        return cast_is_instant(to) && to.id != TYPE_DATE && from.id != TYPE_TIMESTAMP_NS;
+        return cast_is_instant(to) && to.id != TYPE_DATE &&
+               (type_counts_nanos(to.id) || !type_counts_nanos(from.id));
     if (!cast_is_exact_number(from)) return from.id == TYPE_FLOAT && to.id == TYPE_DOUBLE;
     if (type_is_float(to)) return float_resolves(from, to);
     return cast_is_exact_number(to) && to.scale >= from.scale;

@@ -29,7 +29,7 @@ ROW_KERNEL(moment_plus_interval, int64_t) {
     /* In DuckDB, a TIMESTAMPTZ that goes back by any field moves its clock before its month. */
     bool goes_back =
         sign * span.months < 0 || sign * span.days < 0 || sign * COMPARE(span.micros, 0) < 0;
-    if (goes_back && row->call->node->type.id == TYPE_TIMESTAMPTZ) {
+    if (goes_back && type_is_zoned(row->call->node->type.id)) {
         when.days += clock_days + calendar_floor(when.micros, MICROS_PER_DAY);
         when.micros = calendar_remainder(when.micros, MICROS_PER_DAY);
         clock_days = 0;
@@ -215,6 +215,7 @@ const func_def datetime_functions[] = {
     SHIFT(TYPE_TIMESTAMP, moment_plus_interval, TYPE_DATE, TYPE_INTERVAL),
     SHIFT(TYPE_TIMESTAMP_NS, moment_plus_interval, TYPE_TIMESTAMP_NS, TYPE_INTERVAL),
     SHIFT(TYPE_TIMESTAMPTZ, moment_plus_interval, TYPE_TIMESTAMPTZ, TYPE_INTERVAL),
+    SHIFT(TYPE_TIMESTAMPTZ_NS, moment_plus_interval, TYPE_TIMESTAMPTZ_NS, TYPE_INTERVAL),
     SHIFT(TYPE_TIME, time_plus_interval, TYPE_TIME, TYPE_INTERVAL),
     {CHECKED("+", TYPE_TIMESTAMP, date_plus_time, 0, TYPE_DATE, TYPE_TIME),
      .doc = "Moves a date by days, a time of day or an interval, and a time or timestamp by an "

@@ -110,7 +110,7 @@ static volley_status format_dates(void *out, func_call *call, volley_error *err)
         }
         moment when = moment_arg(row, when_at);
         date_fields fields = {when, calendar_split(when.days),
-                              call->args[when_at].type.id == TYPE_TIMESTAMPTZ};
+                              type_is_zoned(call->args[when_at].type.id)};
         char *end = put_format(bytes, format, &fields);
         if (!end) return REFUSE_ROW("unknown format specifier");
         const char *infinity = when.infinity < 0 ? "-infinity" : "infinity";
@@ -150,6 +150,7 @@ const func_def date_format_functions[] = {
     {FORMAT(1, TYPE_DATE, TYPE_VARCHAR)},
     {FORMAT(1, TYPE_TIMESTAMP_NS, TYPE_VARCHAR)},
     {FORMAT(1, TYPE_TIMESTAMPTZ, TYPE_VARCHAR)},
+    {FORMAT(1, TYPE_TIMESTAMPTZ_NS, TYPE_VARCHAR)},
     {FORMAT(0, TYPE_VARCHAR, TYPE_TIMESTAMP)},
     {FORMAT(0, TYPE_VARCHAR, TYPE_DATE)},
     {FORMAT(0, TYPE_VARCHAR, TYPE_TIMESTAMP_NS)},

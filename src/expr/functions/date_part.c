@@ -9,7 +9,7 @@ static bool is_clock_part(calendar_part part) {
 
 static bool type_has_part(type_id id, calendar_part part) {
     if (part == PART_EPOCH) return true;
-    if (id == TYPE_TIME) return is_clock_part(part);
+    if (type_is_time_of_day(id)) return is_clock_part(part);
     return id != TYPE_INTERVAL || (part <= PART_MICROSECOND && part != PART_WEEK);
 }
 
@@ -139,7 +139,7 @@ ROW_KERNEL(epoch_ticks, int64_t) {
         if (when.infinity) RETURN_NULL();
         micros = moment_micros(when);
         nanos = when.nanos;
-        if (row->call->args[0].type.id != TYPE_TIME)
+        if (!type_is_time_of_day(row->call->args[0].type.id))
             micros += (micros < 0 ? -tick_micros : tick_micros) / 2;
     }
     int128 ticks = row->variant == 1 ? micros * NANOS_PER_MICRO + nanos : micros / tick_micros;
@@ -295,6 +295,8 @@ ROW_KERNEL(last_day, int32_t) {
         {EPOCH_IN(function_name, tick_nanos, TYPE_DATE)},                                          \
         {EPOCH_IN(function_name, tick_nanos, TYPE_TIMESTAMP_NS)},                                  \
         {EPOCH_IN(function_name, tick_nanos, TYPE_TIMESTAMPTZ)},                                   \
+        {EPOCH_IN(function_name, tick_nanos, TYPE_TIMESTAMPTZ_NS)},                                \
+        {EPOCH_IN(function_name, tick_nanos, TYPE_TIME_NS)},                                       \
         {EPOCH_IN(function_name, tick_nanos, TYPE_TIME)}, {                                        \
         EPOCH_IN(function_name, tick_nanos, TYPE_INTERVAL)                                         \
     }
@@ -358,6 +360,7 @@ const func_def date_part_functions[] = {
      .example = {"date_trunc('month', " SAMPLE ")", "2024-02-01 00:00:00"}},
     {TRUNCATE(truncate_timestamp, TYPE_TIMESTAMP, TYPE_DATE)},
     {TRUNCATE(truncate_timestamp, TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ)},
+    {TRUNCATE(truncate_timestamp, TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ_NS)},
     {TRUNCATE(truncate_interval, TYPE_INTERVAL, TYPE_INTERVAL)},
     {DIFFERENCE(TYPE_TIMESTAMP),
      .doc = "How many boundaries of the part lie between a start and an end. For weeks, how many "

@@ -20,11 +20,14 @@ static ALWAYS_INLINE moment moment_arg(const func_row *row, size_t n) {
     }
     int64_t ticks = ARG(int64_t, n);
     if (id == TYPE_TIME) return (moment){.micros = ticks};
-    int64_t micros = id == TYPE_TIMESTAMP_NS ? calendar_floor(ticks, NANOS_PER_MICRO) : ticks;
-    return (moment){
-        calendar_floor(micros, MICROS_PER_DAY), calendar_remainder(micros, MICROS_PER_DAY),
-        id == TYPE_TIMESTAMP_NS ? (int32_t)calendar_remainder(ticks, NANOS_PER_MICRO) : 0,
-        (ticks == TIMESTAMP_INFINITY) - (ticks == -TIMESTAMP_INFINITY)};
+    if (id == TYPE_TIME_NS)
+        return (moment){.micros = ticks / NANOS_PER_MICRO,
+                        .nanos = (int32_t)(ticks % NANOS_PER_MICRO)};
+    int64_t micros = type_counts_nanos(id) ? calendar_floor(ticks, NANOS_PER_MICRO) : ticks;
+    return (moment){calendar_floor(micros, MICROS_PER_DAY),
+                    calendar_remainder(micros, MICROS_PER_DAY),
+                    type_counts_nanos(id) ? (int32_t)calendar_remainder(ticks, NANOS_PER_MICRO) : 0,
+                    (ticks == TIMESTAMP_INFINITY) - (ticks == -TIMESTAMP_INFINITY)};
 }
 
 static ALWAYS_INLINE int128 moment_micros(moment when) {
@@ -35,7 +38,7 @@ static ALWAYS_INLINE int128 moment_micros(moment when) {
 static ALWAYS_INLINE volley_status moment_return(int64_t *out, moment when, const func_row *row,
                                                  volley_error *err) {
     int128 ticks = moment_micros(when);
-    if (row->call->node->type.id == TYPE_TIMESTAMP_NS) ticks = ticks * NANOS_PER_MICRO + when.nanos;
+    if (type_counts_nanos(row->call->node->type.id)) ticks = ticks * NANOS_PER_MICRO + when.nanos;
     *out = when.infinity ? when.infinity * TIMESTAMP_INFINITY : (int64_t)ticks;
     return when.infinity || timestamp_is_finite(ticks) ? VOLLEY_OK : OVERFLOW_IN_ROW();
 }

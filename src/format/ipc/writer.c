@@ -43,9 +43,9 @@ static volley_status write_message(ipc_sink sink, text_builder *bytes, volley_er
 
 static void put_type(text_builder *bytes, flatbuffer_slot slot, type_id id, arrow_type type) {
     int64_t bits = 8 * (int64_t)type.byte_width;
-    int time_unit = id == TYPE_TIMESTAMP_NS ? UNIT_NANOSECOND : UNIT_MICROSECOND;
+    int time_unit = type_counts_nanos(id) ? UNIT_NANOSECOND : UNIT_MICROSECOND;
     flatbuffer_slot zone;
-    if (id == TYPE_TIMESTAMPTZ) {
+    if (type_is_zoned(id)) {
         FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit),
                          FLATBUFFER_REFERENCE(&zone));
         flatbuffer_string(bytes, zone, "UTC");

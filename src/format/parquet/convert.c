@@ -2,6 +2,7 @@
 
 #include "base/cpu.h"
 #include "base/utf8.h"
+#include "vector/calendar.h"
 #include <math.h>
 
 /* One conversion in progress. `out` starts as the stored values under the column's type. */
@@ -96,22 +97,15 @@ static volley_status convert_unsigned(const conversion *job, volley_error *err) 
     return VOLLEY_OK;
 }
 
-static ALWAYS_INLINE int64_t nanos_to_micros(int64_t nanos) {
-    return nanos / 1000 - (nanos % 1000 < 0);
-}
-
 /* The two largest magnitudes stand for infinity in every unit. */
-static volley_status convert_to_micros(const conversion *job, volley_error *err) {
+static volley_status convert_millis(const conversion *job, volley_error *err) {
     TRY(widen(job, true, err));
-    if (job->column->unit == PARQUET_MICROS) return VOLLEY_OK;
+    if (job->column->unit != PARQUET_MILLIS) return VOLLEY_OK;
     const int64_t *ticks = job->out->values;
     int64_t *micros = ALLOC(job->owner, int64_t, job->stored.count);
-    bool is_nanos = job->column->unit == PARQUET_NANOS;
     for (size_t i = 0; i < job->stored.count; i++) {
         if (UNLIKELY(ticks[i] == INT64_MAX || ticks[i] == -INT64_MAX)) {
             micros[i] = ticks[i];
-        } else if (is_nanos) {
-            micros[i] = nanos_to_micros(ticks[i]);
         } else if (__builtin_mul_overflow(ticks[i], 1000, &micros[i])) {
             return out_of_range(job, err);
         }
@@ -121,24 +115,46 @@ static volley_status convert_to_micros(const conversion *job, volley_error *err)
 }
 
 static volley_status convert_time(const conversion *job, volley_error *err) {
-    TRY(convert_to_micros(job, err));
-    bool fits = DISPATCH(all_within_i64)(job->out->values, job->stored.count, 0, MICROS_PER_DAY);
+    TRY(convert_millis(job, err));
+    int64_t day = MICROS_PER_DAY * (job->column->unit == PARQUET_NANOS ? NANOS_PER_MICRO : 1);
+    bool fits = DISPATCH(all_within_i64)(job->out->values, job->stored.count, 0, day);
     return fits ? VOLLEY_OK : out_of_range(job, err);
 }
 
-/* Nanoseconds of the day, then the Julian day. Counting microseconds reaches the year 9999. */
+static volley_status refuse_int96_digits(volley_error *err) {
+    error_format(err, VOLLEY_BAD_VALUE,
+                 "an INT96 timestamp has nanoseconds, which the column's first rows lack");
+    return error_hint(err,
+                      "Those rows made it a TIMESTAMP. Rewrite the file with 64-bit timestamps.");
+}
+
+static volley_status refuse_int96_year(volley_error *err) {
+    error_format(err, VOLLEY_BAD_VALUE, "an INT96 timestamp lies outside the years 1677 to 2262");
+    return error_hint(err, "The column's first rows have nanoseconds, so it is a TIMESTAMP_NS. "
+                           "Rewrite the file with 64-bit timestamps.");
+}
+
+/* Nanoseconds of the day, then the Julian day. */
 static volley_status convert_int96(const conversion *job, volley_error *err) {
     const int64_t epoch = 2440588 * MICROS_PER_DAY;
-    int64_t *micros = ALLOC(job->owner, int64_t, job->stored.count);
+    bool keeps_nanos = job->column->type.id == TYPE_TIMESTAMP_NS;
+    int64_t *ticks = ALLOC(job->owner, int64_t, job->stored.count);
     for (size_t i = 0; i < job->stored.count; i++) {
         const uint8_t *bytes = stored_bytes(job, i).data;
-        int128 julian = (int128)LOAD(int32_t, bytes + 8) * MICROS_PER_DAY +
-                        nanos_to_micros(LOAD(int64_t, bytes));
-        if (julian < INT64_MIN || julian - epoch > INT64_MAX) return out_of_range(job, err);
+        int64_t nanos = LOAD(int64_t, bytes);
+        int128 midnight = (int128)LOAD(int32_t, bytes + 8) * MICROS_PER_DAY - epoch;
+        if (keeps_nanos) {
+            if (__builtin_add_overflow(midnight * NANOS_PER_MICRO, nanos, &ticks[i]))
+                return refuse_int96_year(err);
+            continue;
+        }
+        if (UNLIKELY(nanos % NANOS_PER_MICRO)) return refuse_int96_digits(err);
+        int128 micros = midnight + nanos / NANOS_PER_MICRO;
+        if (micros + epoch < INT64_MIN || micros > INT64_MAX) return out_of_range(job, err);
         /* Spark lets the sum wrap for its latest timestamps, and this wraps it back. */
-        micros[i] = (int64_t)(julian - epoch);
+        ticks[i] = (int64_t)micros;
     }
-    job->out->values = micros;
+    job->out->values = ticks;
     return VOLLEY_OK;
 }
 
@@ -273,7 +289,7 @@ volley_status parquet_convert(const parquet_column *column, parquet_stored store
     case PARQUET_AS_BOUNDED: return convert_bounded(&job, err);
     case PARQUET_AS_UNSIGNED: return convert_unsigned(&job, err);
     case PARQUET_AS_TIME: return convert_time(&job, err);
-    case PARQUET_AS_TIMESTAMP: return convert_to_micros(&job, err);
+    case PARQUET_AS_TIMESTAMP: return convert_millis(&job, err);
     case PARQUET_AS_INT96: return convert_int96(&job, err);
     case PARQUET_AS_BYTES: return convert_bytes(&job, err);
     case PARQUET_AS_BIG_ENDIAN_DECIMAL: return convert_big_endian_decimal(&job, err);

@@ -335,7 +335,8 @@ static volley_status read_rows(parquet_cursor *self, parquet_rows rows, arena *s
 volley_status parquet_cursor_read(parquet_cursor *self, parquet_rows rows, arena *scratch,
                                   vector *out, volley_error *err) {
     volley_status status = read_rows(self, rows, scratch, out, err);
-    if (status != VOLLEY_CORRUPT && status != VOLLEY_UNSUPPORTED) return status;
+    if (status != VOLLEY_CORRUPT && status != VOLLEY_UNSUPPORTED && status != VOLLEY_BAD_VALUE)
+        return status;
     error_prefix(err, "column \"%s\" of Parquet file \"%s\" %s: ", self->column->name,
                  self->pages.file->path,
                  status == VOLLEY_CORRUPT ? "is damaged" : "cannot be read");

@@ -11,7 +11,7 @@ typedef enum parquet_conversion {
     PARQUET_AS_BOUNDED,  /* A small integer or a decimal, which must lie in its type's range. */
     PARQUET_AS_UNSIGNED, /* The bits of an INT32 or INT64, read without a sign. */
     PARQUET_AS_TIME,
-    PARQUET_AS_TIMESTAMP, /* From another unit to microseconds. */
+    PARQUET_AS_TIMESTAMP, /* From milliseconds to microseconds. */
     PARQUET_AS_INT96,
     PARQUET_AS_BYTES, /* VARCHAR or BLOB. */
     PARQUET_AS_BIG_ENDIAN_DECIMAL,
@@ -62,6 +62,7 @@ typedef struct parquet_file {
     parquet_row_group *row_groups;
     uint32_t row_group_count;
     uint64_t row_count;
+    bool is_from_spark;      /* Whose timestamps count microseconds, however they are stored. */
     bool misorders_decimals; /* Its writer compared big-endian decimals wrongly for statistics. */
 } parquet_file;
 

@@ -1,5 +1,6 @@
 /* The numbers in the switches are the field ids of parquet.thrift. */
 #include "format/parquet/file.h"
+#include "format/parquet/int96.h"
 #include "format/parquet/schema.h"
 
 #include <inttypes.h>
@@ -92,6 +93,19 @@ static void read_column_orders(thrift_reader *in, thrift_type type, parquet_file
     }
 }
 
+static void read_key_values(thrift_reader *in, thrift_type type, parquet_file *file) {
+    for (size_t left = thrift_struct_list(in, type, 1); left; left--) {
+        THRIFT_EACH_FIELD(in, member) {
+            if (member.id == 1) {
+                file->is_from_spark |=
+                    starts_with(thrift_binary(in, member.type), "org.apache.spark.");
+            } else {
+                thrift_skip(in, member.type);
+            }
+        }
+    }
+}
+
 static volley_status read_metadata(parquet_file *file, arena *owner, volley_error *err) {
     thrift_reader *in = &(thrift_reader){file->footer, file->footer + file->footer_size};
     THRIFT_EACH_FIELD(in, member) {
@@ -104,6 +118,7 @@ static volley_status read_metadata(parquet_file *file, arena *owner, volley_erro
             for (uint32_t i = 0; i < file->row_group_count; i++)
                 TRY(read_row_group(in, file, owner, &file->row_groups[i], err));
             break;
+        case 5: read_key_values(in, member.type, file); break;
         case 6: /* The release of Arrow that mended this also renamed the writer. */
             file->misorders_decimals =
                 starts_with(thrift_binary(in, member.type), "parquet-cpp version");
@@ -207,7 +222,8 @@ volley_status parquet_file_open(const char *path, arena *owner, parquet_file *ou
     TRY(load_footer(&source, owner, out, err));
     volley_status status = read_metadata(out, owner, err);
     if (status == VOLLEY_OK) status = check_row_groups(out, err);
-    if (status == VOLLEY_OK) return VOLLEY_OK;
+    store_file_cleanup(&source);
+    if (status == VOLLEY_OK) return parquet_int96_choose_types(out, owner, err);
     return error_prefix(err, "Parquet file \"%s\" %s: ", path,
                         status == VOLLEY_CORRUPT ? "is damaged" : "cannot be read");
 }

@@ -163,10 +163,11 @@ static bool annotate_time(parquet_column *column, const annotation *meaning) {
     if (unit < PARQUET_MILLIS || unit > PARQUET_NANOS) return false;
     if (meaning->kind == PARQUET_LOGICAL_TIME)
         return column->physical == (unit == PARQUET_MILLIS ? PARQUET_INT32 : PARQUET_INT64) &&
-               read_as(column, TYPE_TIME, PARQUET_AS_TIME);
+               read_as(column, unit == PARQUET_NANOS ? TYPE_TIME_NS : TYPE_TIME, PARQUET_AS_TIME);
     if (column->physical != PARQUET_INT64) return column->physical == PARQUET_INT96;
-    if (unit == PARQUET_NANOS && !meaning->is_utc)
-        return read_as(column, TYPE_TIMESTAMP_NS, PARQUET_AS_STORED);
+    if (unit == PARQUET_NANOS)
+        return read_as(column, meaning->is_utc ? TYPE_TIMESTAMPTZ_NS : TYPE_TIMESTAMP_NS,
+                       PARQUET_AS_STORED);
     return read_as(column, meaning->is_utc ? TYPE_TIMESTAMPTZ : TYPE_TIMESTAMP,
                    unit == PARQUET_MICROS ? PARQUET_AS_STORED : PARQUET_AS_TIMESTAMP);
 }

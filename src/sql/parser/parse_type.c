@@ -29,6 +29,7 @@ static const type_spelling type_spellings[] = {
     {"DATE", TYPE_DATE}, {"TIME", TYPE_TIME}, {"INTERVAL", TYPE_INTERVAL},
     {"TIMESTAMP", TYPE_TIMESTAMP}, {"DATETIME", TYPE_TIMESTAMP}, {"TIMESTAMP_US", TYPE_TIMESTAMP},
     {"TIMESTAMP_NS", TYPE_TIMESTAMP_NS}, {"TIMESTAMPTZ", TYPE_TIMESTAMPTZ},
+    {"TIME_NS", TYPE_TIME_NS}, {"TIMESTAMPTZ_NS", TYPE_TIMESTAMPTZ_NS},
     {"VARCHAR", TYPE_VARCHAR}, {"TEXT", TYPE_VARCHAR}, {"STRING", TYPE_VARCHAR},
     {"CHAR", TYPE_VARCHAR}, {"CHARACTER", TYPE_VARCHAR}, {"BPCHAR", TYPE_VARCHAR},
     {"NCHAR", TYPE_VARCHAR}, {"NVARCHAR", TYPE_VARCHAR},
@@ -38,8 +39,8 @@ static const type_spelling type_spellings[] = {
 /* clang-format on */
 
 static const char *const unsupported_types[] = {
-    "STRUCT",  "MAP",    "LIST",     "UNION",  "ENUM",    "JSON",         "BIT",        "BITSTRING",
-    "VARIANT", "BIGNUM", "UHUGEINT", "TIMETZ", "TIME_NS", "TIMESTAMP_MS", "TIMESTAMP_S"};
+    "STRUCT",    "MAP",     "LIST",   "UNION",    "ENUM",   "JSON",         "BIT",
+    "BITSTRING", "VARIANT", "BIGNUM", "UHUGEINT", "TIMETZ", "TIMESTAMP_MS", "TIMESTAMP_S"};
 
 /* INTERVAL n UNIT calls `function`, with n as a `count`. */
 static const struct interval_unit {
@@ -124,7 +125,7 @@ static volley_status parse_time_zone(parser *p, sql_type *type, volley_error *er
     if (!has_zone && !parser_accept_pair(p, "without", "time")) return VOLLEY_OK;
     if (has_zone && type->id == TYPE_TIME)
         return sql_unsupported(err, position, "TIME WITH TIME ZONE");
-    if (has_zone) type->id = TYPE_TIMESTAMPTZ;
+    if (has_zone) type->id = type_counts_nanos(type->id) ? TYPE_TIMESTAMPTZ_NS : TYPE_TIMESTAMPTZ;
     return parser_expect(p, "zone", err);
 }
 

@@ -1,0 +1,60 @@
+#include "store/table_format.h"
+
+#include <fnmatch.h>
+
+static const struct table_format {
+    const char *name, *log_folder;
+    const char *log_file; /* For a folder whose name alone proves nothing. */
+} formats[] = {
+    {"a Delta Lake table", "_delta_log"},
+    {"an Iceberg table", "metadata", "*.metadata.json*"},
+    {"a Hudi table", ".hoodie"},
+    {"the output of a Spark stream", "_spark_metadata"},
+};
+
+static volley_status refuse_log(const store *home, const char *folder,
+                                const struct table_format *format, arena *scratch,
+                                volley_error *err) {
+    const char *log = NEED(arena_printf(scratch, "%s%s/", folder, format->log_folder));
+    if (format->log_file) {
+        store_entries entries = {0};
+        TRY(home->list(log, scratch, &entries, err));
+        bool has_log_file = false;
+        LIST_EACH (entry, entries) has_log_file |= fnmatch(format->log_file, entry->name, 0) == 0;
+        if (!has_log_file) return VOLLEY_OK;
+    }
+    error_format(err, VOLLEY_UNSUPPORTED, "folder \"%s\" is %s, which is not supported",
+                 *folder ? folder : ".", format->name);
+    error_detail(err, "Only the log in \"%s\" says which of its files and rows are current.", log);
+    return error_hint(err, "A glob reads the files as they are, with deleted and unfinished rows.");
+}
+
+volley_status store_refuse_table_format(const store *home, const char *folder,
+                                        store_entries entries, arena *scratch, volley_error *err) {
+    LIST_EACH (entry, entries) {
+        if (entry->kind != STORE_FOLDER) continue;
+        for (size_t i = 0; i < COUNT_OF(formats); i++)
+            if (strcmp(entry->name, formats[i].log_folder) == 0)
+                TRY(refuse_log(home, folder, &formats[i], scratch, err));
+    }
+    return VOLLEY_OK;
+}
+
+volley_status store_refuse_table_part(const store *home, const char *folder, arena *scratch,
+                                      volley_error *err) {
+    char *parent = NEED(arena_copy_text(scratch, folder, strlen(folder)));
+    for (char *end = parent + strlen(parent); end > parent;) {
+        char *name = end - 1;
+        while (name > parent && name[-1] != '/') name--;
+        if (!strchr(name, '=') && strcmp(name, "data/") != 0) break;
+        *name = '\0';
+        end = name;
+        store_entries entries = {0};
+        /* One may have the right to read a folder without the right to list its parent. */
+        volley_status status = home->list(parent, scratch, &entries, err);
+        if (status == VOLLEY_IO) break;
+        TRY(status);
+        TRY(store_refuse_table_format(home, parent, entries, scratch, err));
+    }
+    return VOLLEY_OK;
+}
