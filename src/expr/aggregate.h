@@ -1,8 +1,7 @@
 /* aggregate.h: aggregate functions. A state is a few bytes inside its group's row, aligned to 8;
  * all zeros is the state of no input, and memcpy moves it. What does not fit goes to `heap`. */
 #pragma once
-#include "expr/expr.h"
-#include "vector/vector.h"
+#include "expr/order.h"
 
 typedef struct aggregate_call aggregate_call;
 

@@ -41,11 +41,6 @@ typedef enum join_kind {
 
 typedef struct plan_node plan_node;
 
-typedef struct sort_key {
-    const expr *column; /* One of the input's. */
-    bool descending, nulls_first;
-} sort_key;
-
 /* Lets a scan drop rows that an operator above it is going to drop: those whose value is not among
  * the right side's for one key of a join, or is worse than the first key of a full top-N. */
 typedef struct runtime_filter {
@@ -71,7 +66,6 @@ typedef struct shared_plan {
 typedef LIST(plan_node *) plan_node_list;
 typedef LIST(uint32_t) index_list;
 typedef LIST(aggregate_call) aggregate_list;
-typedef LIST(sort_key) sort_key_list;
 #define LIMIT_NONE UINT64_MAX
 
 struct plan_node {

@@ -1,8 +1,8 @@
 /* The first half of an aggregate node: each worker reduces its input to runs or clusters. */
 #include "exec/aggregate/aggregation.h"
-#include "exec/aggregate/distinct_sketch.h"
 #include "exec/aggregate/group_cache.h"
 #include "expr/evaluator.h"
+#include "vector/distinct_sketch.h"
 
 enum {
     TABLE_BATCHES = 64, /* A table starts with a limit that keeps it near the cache. */

@@ -1,23 +1,4 @@
-/* order.h: puts rows in the order of sort keys.
- *
- * A key is read as a sequence of 64-bit digits that compare as unsigned numbers. Rows are radix
- * sorted by their first digit, each run of ties by its second, and so on through the keys. One loop
- * thus sorts every type, and touches a later key only where the earlier ones tie. */
+/* order.h: the order of rows, for the operators that sort. */
 #pragma once
+#include "expr/order.h"
 #include "plan/plan.h"
-
-/* Flat columns, one per key. Read-only. */
-typedef struct sort_input {
-    const sort_key *keys;
-    const vector *columns;
-    size_t key_count;
-} sort_input;
-
-/* Reorders `rows`. Rows that tie keep their order. */
-MUST_USE volley_status sort_rows(const sort_input *input, uint32_t *rows, size_t count,
-                                 arena *scratch, volley_error *err);
-int sort_compare_rows(const sort_input *input, uint32_t a, uint32_t b);
-
-/* Writes a prefix for each row of a flat column: a row never comes before one with a lower prefix.
- */
-void sort_prefixes(uint64_t *out, const sort_key *key, const vector *column, size_t count);

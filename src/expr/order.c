@@ -1,4 +1,4 @@
-#include "exec/sort/order.h"
+#include "expr/order.h"
 
 #include <math.h>
 
