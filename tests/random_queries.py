@@ -185,7 +185,7 @@ class Generator:
         return text
 
     def many_joins(self) -> str:
-        """Up to more tables than the optimizer searches exhaustively. Keys keep the result small."""
+        """Often more tables than the optimizer searches in full. Keys keep the result small."""
         aliases = [self.alias() for _ in range(self.rng.randrange(4, 16))]
         source, local, conditions = f"t5 {aliases[0]}", [f"{aliases[0]}.id"], []
         for alias in aliases[1:]:

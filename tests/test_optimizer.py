@@ -58,7 +58,8 @@ def estimate(line):
 
 def test_filters_and_columns_reach_the_scan(explain):
     plan = explain(
-        "SELECT total FROM (SELECT shop, sum(amount) AS total, max(item) FROM sales GROUP BY shop) WHERE shop < 10"
+        "SELECT total FROM (SELECT shop, sum(amount) AS total, max(item) FROM sales GROUP BY shop)"
+        " WHERE shop < 10"
     )
     assert only(plan, "scan").endswith("reads: shop, amount  filters: shop < 10")
     assert estimate(only(plan, "scan")) == SALES * 10 // SHOPS
@@ -121,7 +122,8 @@ def test_a_composite_key_is_not_taken_as_independent(explain):
         ("FROM items WHERE NOT EXISTS (FROM sales WHERE item = item_id)", "right anti"),
         ("FROM sales WHERE item NOT IN (SELECT item_id FROM items)", "mark"),
         (
-            "FROM sales WHERE item > 0 AND item NOT IN (SELECT item_id FROM items WHERE item_id > 9)",
+            "FROM sales WHERE item > 0"
+            " AND item NOT IN (SELECT item_id FROM items WHERE item_id > 9)",
             "anti",
         ),
         ("FROM items LEFT JOIN sales ON item = item_id", "right"),
@@ -139,7 +141,8 @@ def test_join_kind(explain, sql, kind):
 
 def test_a_selective_outer_query_filters_the_scan_of_its_subquery(explain):
     plan = explain(
-        "FROM shops WHERE city = 'city 3' AND 9 < (SELECT avg(amount) FROM sales WHERE shop = shop_id)"
+        "FROM shops WHERE city = 'city 3'"
+        " AND 9 < (SELECT avg(amount) FROM sales WHERE shop = shop_id)"
     )
     assert "runtime filters: shop from #" in only(plan, "scan sales")
 

@@ -88,10 +88,10 @@ const expr *exec_new_column(exec_builder *builder, sql_type type) {
 }
 
 volley_status exec_add_pipeline(exec_builder *builder, exec_operator *source, volley_error *err) {
+    exec_stage stage = {.node = source->node, .source = source};
     for (exec_operator *op = source; op; op = op->next)
         op->node->last_stage = builder->stages.count;
-    LIST_PUSH(builder->owner, &builder->stages,
-              (exec_stage){.node = source->node, .source = source});
+    LIST_PUSH(builder->owner, &builder->stages, stage);
     return VOLLEY_OK;
 }
 

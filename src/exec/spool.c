@@ -22,7 +22,8 @@ static volley_status spool_keep(exec_local *local, const batch *input, batch *ou
     spool *self = local->op->state;
     TRY(row_store_append(self->store, local->worker, input, err));
     if (self->wanted_rows == LIMIT_NONE) return VOLLEY_OK;
-    if ((self->kept_rows += input->row_count) >= self->wanted_rows) local->op->is_satisfied = true;
+    self->kept_rows += input->row_count;
+    if (self->kept_rows >= self->wanted_rows) local->op->is_satisfied = true;
     if (self->store->lanes[local->worker].row_count >= self->wanted_rows) local->flow = FLOW_ENOUGH;
     return VOLLEY_OK;
 }
