@@ -1,6 +1,8 @@
 """Joins, aggregates, sorts and limits at sizes that reach every strategy, against DuckDB."""
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 ROWS = 150_000
@@ -96,7 +98,9 @@ def test_in_of_several_columns_with_nulls(volley, null_rate):
         if None not in left and left in rights:
             return True
         pairs = (zip(left, right, strict=True) for right in rights)
-        return None if any(all(None in p or p[0] == p[1] for p in pair) for pair in pairs) else False
+        return (
+            None if any(all(None in p or p[0] == p[1] for p in pair) for pair in pairs) else False
+        )
 
     rights = {row(i, null_rate) for i in range(0, 3000, 9)}
     sql = f"SELECT (c0, c1) IN ({table(3000, 9, null_rate)}) m FROM ({table(1800, 1, 50)})"
@@ -176,6 +180,31 @@ def test_the_order_of_the_input_is_kept(check, sql):
 def test_ties_keep_the_order_of_the_input(volley):
     sql = "SELECT i FROM range(200000) t(i) ORDER BY i % 3"
     assert volley.query(sql)["i"].to_pylist() == sorted(range(200000), key=lambda i: i % 3)
+
+
+@pytest.mark.parametrize("options", CONFIGURATIONS)
+@pytest.mark.parametrize(("count", "offset"), [(5, 0), (300, 5), (5000, 30000)])
+def test_a_page_of_ties_is_that_page_of_the_whole_order(volley, tmp_path, options, count, offset):
+    # Each row group has a lower minimum than the one before, so a top-N reads the last one first.
+    keys = [-i if i % 20000 == 19999 else i % 3 for i in range(100000)]
+    path = tmp_path / "ties.parquet"
+    pq.write_table(pa.table({"id": range(len(keys)), "key": keys}), path, row_group_size=20000)
+    whole_order = sorted(range(len(keys)), key=keys.__getitem__)
+    sql = f"SELECT id FROM '{path}' ORDER BY key LIMIT {count} OFFSET {offset}"
+    assert volley.query(sql, *options)["id"].to_pylist() == whole_order[offset : offset + count]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "SELECT id FROM a LIMIT 30000",
+        "SELECT id FROM a LIMIT 140000",
+        "SELECT run AS id FROM a GROUP BY run",
+        "(SELECT id FROM a LIMIT 9) UNION ALL SELECT -id FROM b",
+    ],
+)
+def test_a_top_n_does_not_reorder_the_scans_of_other_operators(check, source):
+    check(f"SELECT id FROM ({source}) ORDER BY id DESC LIMIT 20", ordered=True)
 
 
 def test_a_limit_stops_its_input(volley):

@@ -60,7 +60,8 @@ typedef struct exec_operator_ops {
     /* Sources. Called once, on one thread. With `claim`, the count only bounds the useful workers.
      */
     volley_status (*start)(exec_operator *op, size_t *morsel_count, volley_error *err);
-    /* Optional. Sets local->morsel, which ascends over all workers, or to MORSEL_NONE. */
+    /* Optional. Sets local->morsel to its place in the input, or to MORSEL_NONE. Places ascend over
+     * all workers, unless the sink is a top-N that ranks them. */
     volley_status (*claim)(exec_local *local, volley_error *err);
 
     /* Sinks, both optional. The worker will send nothing before `sequence`. */

@@ -172,16 +172,17 @@ static volley_status enter_column(parquet_reader *reader, size_t index, volley_e
 static volley_status parquet_claim(table_reader *self, table_morsel *out, volley_error *err) {
     parquet_reader *reader = (parquet_reader *)self;
     parquet_scan *scan = reader->scan;
-    size_t sequence = scan->next_morsel++;
-    *out = (table_morsel){.sequence = (uint32_t)sequence, .stats = reader->stats};
-    if (sequence >= scan->morsels.count) {
+    size_t next = scan->next_morsel++;
+    *out = (table_morsel){.stats = reader->stats};
+    if (next >= scan->morsels.count) {
         /* The rest of the query may need the memory and the descriptor. */
         for (size_t i = 0; i < scan->column_count; i++)
             parquet_cursor_release(reader->columns[i].cursor);
         parquet_source_release(reader->source);
         return VOLLEY_OK;
     }
-    reader->morsel = &scan->morsels.items[sequence];
+    reader->morsel = &scan->morsels.items[next];
+    out->sequence = reader->morsel->sequence;
     out->row_count = reader->morsel->row_count;
     arena_reset(reader->stats_memory);
     for (size_t i = 0; i < scan->column_count; i++) TRY(enter_column(reader, i, err));

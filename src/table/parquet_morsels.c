@@ -30,7 +30,7 @@ volley_status parquet_morsels_plan(const file_set *set, uint64_t row_count, size
                 uint64_t share = rows_left / (2 * worker_count), rest = group_rows - first;
                 count = ROUND_UP(MIN(rows_max, MAX(rows_min, share)), BATCH_ROWS_MAX);
                 if (rest < count + count / 2) count = rest;
-                LIST_PUSH(owner, out, (parquet_morsel){file, group, first, count});
+                LIST_PUSH(owner, out, (parquet_morsel){file, group, out->count, first, count});
             }
         }
     }
@@ -39,10 +39,7 @@ volley_status parquet_morsels_plan(const file_set *set, uint64_t row_count, size
 
 static int compare_morsels(const void *left, const void *right) {
     const parquet_morsel *a = left, *b = right;
-    if (a->rank != b->rank) return COMPARE(a->rank, b->rank);
-    if (a->file != b->file) return COMPARE(a->file, b->file);
-    return a->row_group != b->row_group ? COMPARE(a->row_group, b->row_group)
-                                        : COMPARE(a->first_row, b->first_row);
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->sequence, b->sequence);
 }
 
 void parquet_morsels_sort(parquet_morsels morsels) {

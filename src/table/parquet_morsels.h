@@ -6,6 +6,7 @@
 typedef struct parquet_morsel {
     const parquet_file *file;
     uint32_t row_group;
+    uint32_t sequence; /* Its place in the table. */
     uint64_t first_row, row_count;
     uint64_t rank;
 } parquet_morsel;
@@ -15,5 +16,5 @@ typedef LIST(parquet_morsel) parquet_morsels;
 MUST_USE volley_status parquet_morsels_plan(const file_set *set, uint64_t row_count,
                                             size_t worker_count, arena *owner, parquet_morsels *out,
                                             volley_error *err);
-/* Orders them by rank. The parts of a row group, which share theirs, stay in order. */
+/* Orders them by rank. Those that tie, such as the parts of a row group, stay in order. */
 void parquet_morsels_sort(parquet_morsels morsels);

@@ -13,8 +13,8 @@ typedef struct table_reader table_reader;
 typedef struct table_scan_request {
     const uint32_t *fields; /* The fields to read. Readers number their columns by this list. */
     size_t field_count;
-    size_t
-        worker_count; /* Large parts are split, so that this many workers stay busy to the end. */
+    /* Large parts are split, so that this many workers stay busy to the end. */
+    size_t worker_count;
     /* Optional, for a reader that needs no order. Morsels come lowest rank first, by their
      * statistics for the table's field `ranked_field`. */
     uint64_t (*rank)(const void *context, const column_stats *stats);
@@ -24,8 +24,7 @@ typedef struct table_scan_request {
 
 /* Consecutive rows that one reader has claimed. */
 typedef struct table_morsel {
-    uint32_t sequence;  /* Morsels are claimed, and numbered, in the order of the table, or of their
-                           rank. */
+    uint32_t sequence;  /* Its place in the table. Unless ranked, morsels come in this order. */
     uint64_t row_count; /* 0 when none is left. */
     const column_stats *stats; /* One per column, valid until the reader's next claim. */
 } table_morsel;

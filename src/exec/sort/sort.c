@@ -14,7 +14,7 @@ enum {
 
 volley_status sort_keys_of(const sort *self, const row_store *store, arena *owner, sort_input *out,
                            volley_error *err) {
-    sort_key_list keys = self->node->plan->sort.keys;
+    sort_key_list keys = self->order;
     vector *columns = ALLOC(owner, vector, keys.count);
     for (uint32_t i = 0; i < keys.count; i++) columns[i] = store->columns[self->key_positions[i]];
     *out = (sort_input){keys.items, columns, keys.count};
@@ -154,18 +154,23 @@ volley_status exec_build_sort(exec_builder *builder, exec_node *node, exec_opera
                                                  sorted_start};
     static const exec_step sampling = {choose_splitters};
     const plan_node *plan = node->plan, *input = plan->inputs.items[0];
-    expr_list key_columns = {0};
-    LIST_EACH (key, plan->sort.keys) LIST_PUSH(builder->owner, &key_columns, key->column);
     sort *self = node->state = NEW(builder->owner, sort);
     self->node = node;
-    self->key_positions = NEED(exec_positions(builder, input->columns, key_columns));
-    self->output_positions = NEED(exec_positions(builder, input->columns, plan->columns));
-    self->ranges = (buckets){.context = self, .choose = choose_ranges};
-    TRY(row_store_create(&node->memory, input->columns, builder->options->thread_count,
-                         &self->store, err));
+    LIST_EACH (column, input->columns) LIST_PUSH(builder->owner, &self->layout, *column);
+    LIST_EACH (key, plan->sort.keys) LIST_PUSH(builder->owner, &self->order, *key);
+    bool is_top_n =
+        self->order.count && !plan->sort.partition_key_count && plan->sort.limit <= TOP_N_ROWS_MAX;
+    if (is_top_n) TRY(sort_prepare_top_n(builder, self, err));
 
-    if (key_columns.count && !plan->sort.partition_key_count &&
-        plan->sort.limit <= TOP_N_ROWS_MAX) {
+    expr_list key_columns = {0};
+    LIST_EACH (key, self->order) LIST_PUSH(builder->owner, &key_columns, key->column);
+    self->key_positions = NEED(exec_positions(builder, self->layout, key_columns));
+    self->output_positions = NEED(exec_positions(builder, self->layout, plan->columns));
+    self->ranges = (buckets){.context = self, .choose = choose_ranges};
+    TRY(row_store_create(&node->memory, self->layout, builder->options->thread_count, &self->store,
+                         err));
+
+    if (is_top_n) {
         TRY(sort_add_top_n(builder, self, err));
     } else {
         TRY(exec_build(builder, input, NEED(exec_new_operator(builder, node, &collect_ops, NULL)),

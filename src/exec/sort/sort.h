@@ -6,7 +6,10 @@
 
 typedef struct sort {
     exec_node *node;
-    const uint32_t *key_positions, *output_positions; /* In the input. */
+    /* The input's columns and the plan's keys. A top-N adds one of its own to each. */
+    expr_list layout;
+    sort_key_list order;
+    const uint32_t *key_positions, *output_positions; /* In the layout. */
     row_store *store;
     /* The rest is set once the store is concatenated. */
     sort_input keys;
@@ -16,8 +19,10 @@ typedef struct sort {
     buckets ranges;
 } sort;
 
-/* The keys of a concatenated store of the node's input. */
+/* The keys of a concatenated store that has the sort's layout. */
 MUST_USE volley_status sort_keys_of(const sort *self, const row_store *store, arena *owner,
                                     sort_input *out, volley_error *err);
+/* Extends the layout and the order, before anything else uses them. */
+MUST_USE volley_status sort_prepare_top_n(exec_builder *builder, sort *self, volley_error *err);
 /* Adds the stages that fill the store with no more than the rows that may be within the limit. */
 MUST_USE volley_status sort_add_top_n(exec_builder *builder, sort *self, volley_error *err);

@@ -1,6 +1,10 @@
 /* The sink of a sort with a limit. Each worker keeps its best rows, and cuts them back to the limit
  * whenever they have doubled. The last row that it keeps then bounds what is worth keeping, for all
- * workers and for the scan below. */
+ * workers and for the scan below.
+ *
+ * Ties keep the order of the input, as in a full sort, so that pages of one order fit together.
+ * Morsels arrive in any order, so each row takes its batch's sequence number as a last key. The
+ * rows of one morsel reach one worker in order, and sorting is stable. */
 #include "exec/sieve.h"
 #include "exec/sort/sort.h"
 #include "vector/selection.h"
@@ -9,8 +13,8 @@ typedef struct top_n {
     sieve base;
     sort *owner;
     exec_operator *sink;
-    atomic_uint_fast64_t
-        bound; /* A row whose first key has a greater prefix is not among the best. */
+    /* A row whose first key has a greater prefix is not among the best. */
+    atomic_uint_fast64_t bound;
 } top_n;
 
 typedef struct top_n_local {
@@ -94,6 +98,14 @@ static volley_status move_best(top_n_local *local, row_store *into, uint32_t lan
     return VOLLEY_OK;
 }
 
+static volley_status add_sequence_column(batch *rows, arena *scratch, volley_error *err) {
+    vector *columns = ALLOC(scratch, vector, rows->column_count + 1);
+    memcpy(columns, rows->columns, rows->column_count * sizeof *columns);
+    value sequence = value_from_integer(type_of(TYPE_BIGINT), rows->sequence);
+    rows->columns = columns;
+    return vector_constant(&sequence, scratch, &columns[rows->column_count++], err);
+}
+
 static volley_status top_n_process(exec_local *base, const batch *input, batch *output UNUSED,
                                    volley_error *err) {
     top_n_local *local = (top_n_local *)base;
@@ -109,6 +121,7 @@ static volley_status top_n_process(exec_local *base, const batch *input, batch *
     batch contenders = *input;
     if (count < input->row_count)
         TRY(batch_gather(input, rows, count, base->scratch, &contenders, err));
+    TRY(add_sequence_column(&contenders, base->scratch, err));
     TRY(row_store_append(local->best, 0, &contenders, err));
     if (local->best->lanes->row_count < 2 * plan_of(self)->sort.limit) return VOLLEY_OK;
 
@@ -133,6 +146,13 @@ static volley_status hand_in(void *state, exec_task task, volley_error *err) {
     const top_n *self = state;
     top_n_local *local = (top_n_local *)self->sink->locals[task.index];
     return local ? move_best(local, self->owner->store, (uint32_t)task.index, err) : VOLLEY_OK;
+}
+
+volley_status sort_prepare_top_n(exec_builder *builder, sort *owner, volley_error *err) {
+    const expr *sequence = NEED(exec_new_column(builder, type_of(TYPE_BIGINT)));
+    LIST_PUSH(builder->owner, &owner->layout, sequence);
+    LIST_PUSH(builder->owner, &owner->order, (sort_key){.column = sequence});
+    return VOLLEY_OK;
 }
 
 volley_status sort_add_top_n(exec_builder *builder, sort *owner, volley_error *err) {
