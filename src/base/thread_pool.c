@@ -12,14 +12,13 @@ static struct thread_pool {
     pthread_mutex_t lock;
     pthread_cond_t has_task;
     thread_task *first, *last;
-    size_t thread_count;
-    atomic_size_t queued_count, idle_count;
+    size_t thread_count, thread_count_max;
+    atomic_size_t queued_count, idle_count; /* A thread that is starting counts as idle. */
 } pool = POOL_EMPTY;
 
 static void *serve(void *unused UNUSED) {
-    for (;;) {
-        pthread_mutex_lock(&pool.lock);
-        pool.idle_count++;
+    pthread_mutex_lock(&pool.lock);
+    for (;; pool.idle_count++) {
         while (!pool.first) pthread_cond_wait(&pool.has_task, &pool.lock);
         pool.idle_count--;
         pool.queued_count--;
@@ -27,6 +26,7 @@ static void *serve(void *unused UNUSED) {
         pool.first = task->next;
         pthread_mutex_unlock(&pool.lock);
         task->run(task);
+        pthread_mutex_lock(&pool.lock);
     }
     return NULL;
 }
@@ -40,7 +40,7 @@ static void watch_forks(void) {
     pthread_atfork(NULL, NULL, forget_threads);
 }
 
-static int start_thread(void) {
+static int start_thread_locked(void) {
     sigset_t all_signals; /* They belong to the program's own threads. */
     sigfillset(&all_signals);
     pthread_attr_t attributes;
@@ -51,23 +51,20 @@ static int start_thread(void) {
     pthread_t thread;
     int failure = pthread_create(&thread, &attributes, serve, NULL);
     pthread_attr_destroy(&attributes);
+    pool.thread_count += !failure;
+    pool.idle_count += !failure;
     return failure;
 }
 
 volley_status thread_pool_reserve(size_t thread_count, volley_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    int failure = 0;
     pthread_mutex_lock(&pool.lock);
-    while (pool.thread_count < thread_count && !failure) {
-        failure = start_thread();
-        pool.thread_count += !failure;
-    }
+    pool.thread_count_max = MAX(pool.thread_count_max, thread_count);
+    int failure = pool.thread_count ? 0 : start_thread_locked();
     pthread_mutex_unlock(&pool.lock);
     if (!failure) return VOLLEY_OK;
-    error_format(err, VOLLEY_IO, "could not start %zu threads: %s", thread_count,
-                 strerror(failure));
-    return error_hint(err, "Lower the threads setting.");
+    return error_set(err, VOLLEY_IO, "could not start a thread: %s", strerror(failure));
 }
 
 void thread_pool_submit(thread_task *task) {
@@ -76,6 +73,10 @@ void thread_pool_submit(thread_task *task) {
     *(pool.first ? &pool.last->next : &pool.first) = task;
     pool.last = task;
     pool.queued_count++;
+    /* If the system refuses a thread, those that exist do the work. */
+    if (thread_pool_is_contended() && pool.thread_count < pool.thread_count_max &&
+        start_thread_locked() != 0)
+        pool.thread_count_max = pool.thread_count;
     pthread_mutex_unlock(&pool.lock);
     pthread_cond_signal(&pool.has_task);
 }

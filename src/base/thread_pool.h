@@ -9,7 +9,8 @@ typedef struct thread_task {
     struct thread_task *next;
 } thread_task;
 
-/* Grows the pool to at least this many threads. */
+/* Lets the pool grow to this many threads, and makes sure of one. The others start when a task
+ * would wait for them, so a small query on a large machine does not pay for every core. */
 MUST_USE volley_status thread_pool_reserve(size_t thread_count, volley_error *err);
 void thread_pool_submit(thread_task *task);
 /* Whether a task is waiting for a thread. */
