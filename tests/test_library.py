@@ -2,9 +2,11 @@
 
 import ctypes
 import gc
+import os
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -120,6 +122,33 @@ def test_arrays_outlive_their_stream_which_outlives_its_connection(connection):
     del reader
     gc.collect()
     assert table["a"].to_pylist() == [f"a rather long string {n}" for n in range(100000)]
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def test_released_arrays_go_back_to_the_system(connection):
+    before = resident_bytes()
+    table = connection.query("SELECT repeat('x', 1000) FROM range(300000)").read_all()
+    assert resident_bytes() > before + 250e6
+    del table
+    gc.collect()
+    assert resident_bytes() < before + 100e6
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_starts_its_own_threads(connection):
+    sql = "SELECT count(DISTINCT range) AS n FROM range(500000)"
+    assert connection.columns(sql) == {"n": [500000]}
+    child = os.fork()
+    if child == 0:
+        is_right = False
+        try:
+            is_right = connection.columns(sql) == {"n": [500000]}
+        finally:
+            os._exit(0 if is_right else 1)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_streams_of_one_connection_interleave(connection):

@@ -11,7 +11,7 @@ enum { MEMORY_PADDING = 64 };
 /* Budgets nest (connection, query, operator), and a charge must fit every level. */
 typedef struct memory_budget {
     struct memory_budget *parent;
-    size_t limit_bytes; /* 0 for no limit at this level. */
+    atomic_size_t limit_bytes; /* 0 for no limit at this level. It may change while in use. */
     atomic_size_t used_bytes;
     atomic_size_t peak_bytes;
 } memory_budget;
@@ -23,6 +23,8 @@ MUST_USE void *memory_alloc(memory_budget *budget, size_t size);
 void memory_free(memory_budget *budget, void *block, size_t size);
 /* Returns pooled blocks to the system, until at most `keep_bytes` remain. */
 void memory_trim(size_t keep_bytes);
+/* What to keep between queries, so that small ones find warm blocks. */
+enum { MEMORY_IDLE_BYTES = 32 << 20 };
 
 /* One block that grows on demand. Start it as {.budget = budget}. */
 typedef struct buffer {

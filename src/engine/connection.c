@@ -3,9 +3,6 @@
 #include "engine/engine.h"
 #include <stdlib.h>
 
-/* Small queries find this much warm; the rest goes back to the system between scripts. */
-enum { IDLE_POOL_BYTES = 32 << 20 };
-
 static volley_status open_settings(void *context, arena *owner, const table **out,
                                    volley_error *err) {
     const volley_connection *connection = context;
@@ -47,7 +44,7 @@ void volley_connection_close(volley_connection *connection) {
 }
 
 void engine_idle(void) {
-    memory_trim(IDLE_POOL_BYTES);
+    memory_trim(MEMORY_IDLE_BYTES);
 }
 
 volley_status connection_change(volley_connection *connection, setting_id id, const char *text,
@@ -71,6 +68,5 @@ volley_status volley_connection_set(volley_connection *connection, const char *n
 }
 
 void volley_connection_cancel(volley_connection *connection) {
-    connection->cancel_count++;
-    connection->is_cancelled = true;
+    cancel_request(&connection->cancellations);
 }

@@ -1,6 +1,8 @@
 /* connection.h: what a connection holds, for its statements. The caller and each statement hold a
- * reference. Only the atomic members and the budget are used by several threads at once. */
+ * reference. Only that count, the budget and `cancellations` are used by several threads at once.
+ */
 #pragma once
+#include "base/cancel.h"
 #include "catalog/catalog.h"
 #include "engine/settings.h"
 
@@ -10,10 +12,7 @@ struct volley_connection {
     settings initial; /* What RESET restores. */
     memory_budget budget;
     catalog names;
-    /* Workers poll the flag, which the next script clears. The count tells a statement whether a
-     * cancellation was meant for it. */
-    atomic_bool is_cancelled;
-    atomic_uint cancel_count;
+    cancel_source cancellations;
 };
 
 volley_connection *connection_retain(volley_connection *connection);

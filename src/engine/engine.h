@@ -1,6 +1,7 @@
 /* engine.h: runs a script one statement at a time, and gives results as batches. The public stream
  * and the command line are built on this. One thread uses a statement at a time. */
 #pragma once
+#include "base/cancel.h"
 #include "vector/batch.h"
 
 typedef struct engine_statement engine_statement;
@@ -10,8 +11,8 @@ typedef struct engine_script {
     volley_connection *connection;
     const char *text;
     size_t length;
-    size_t offset;         /* Of the next statement. */
-    unsigned cancel_count; /* The connection's, when the script began. */
+    size_t offset; /* Of the next statement. */
+    cancel_token cancel;
 } engine_script;
 
 typedef struct engine_result {

@@ -9,7 +9,7 @@
 struct engine_statement {
     volley_connection *connection;
     settings chosen; /* The connection's, when the statement began. */
-    unsigned cancel_count;
+    cancel_token cancel;
     memory_budget budget;
     arena memory;
     plan_context context;
@@ -22,18 +22,14 @@ struct engine_statement {
     } plan;
 };
 
-static volley_status check_cancelled(const engine_statement *self, volley_error *err) {
-    if (self->connection->cancel_count == self->cancel_count) return VOLLEY_OK;
-    return error_set(err, VOLLEY_CANCELLED, "the query was cancelled");
-}
-
 /* The code that runs out of memory does not know the limit. */
 static volley_status with_advice(const engine_statement *self, volley_status status,
                                  volley_error *err) {
     if (status != VOLLEY_OUT_OF_MEMORY) return status;
     if (!*err->detail) {
-        error_detail(err, "The memory setting is %s.",
-                     settings_print(&self->chosen, SETTING_MEMORY).text);
+        /* It may have changed since the statement began. */
+        settings now = {.values[SETTING_MEMORY] = self->connection->budget.limit_bytes};
+        error_detail(err, "The memory setting is %s.", settings_print(&now, SETTING_MEMORY).text);
     }
     return error_hint(err, "Raise it with --memory or SET memory, or use fewer threads.");
 }
@@ -67,7 +63,7 @@ static volley_status start_plan(engine_statement *self, const plan_node *root, b
         .batch_rows = (uint32_t)self->chosen.values[SETTING_BATCH_ROWS],
         .level = settings_cpu_level(&self->chosen),
         .is_profiled = is_profiled,
-        .is_cancelled = &self->connection->is_cancelled,
+        .cancel = self->cancel,
     };
     return exec_query_start(&self->context, root, &options, &self->query, err);
 }
@@ -132,7 +128,7 @@ static volley_status start(engine_statement *self, engine_script *script, bool *
     TRY(sql_parse(&self->memory, script->text, script->length, &script->offset, &parsed, err));
     *is_end = parsed.kind == SQL_END;
     if (*is_end) return VOLLEY_OK;
-    TRY(check_cancelled(self, err));
+    TRY(cancel_check(self->cancel, err));
     switch (parsed.kind) {
     case SQL_QUERY: return start_query(self, &parsed, err);
     case SQL_EXPLAIN:
@@ -145,11 +141,10 @@ static volley_status start(engine_statement *self, engine_script *script, bool *
 }
 
 engine_script engine_script_begin(volley_connection *connection, const char *text, size_t length) {
-    connection->is_cancelled = false;
     return (engine_script){.connection = connection,
                            .text = text,
                            .length = length,
-                           .cancel_count = connection->cancel_count};
+                           .cancel = cancel_watch(&connection->cancellations)};
 }
 
 /* Whether another statement follows, well formed or not. */
@@ -168,7 +163,7 @@ volley_status engine_script_next(engine_script *script, engine_statement **out, 
     *self = (engine_statement){
         .connection = connection_retain(script->connection),
         .chosen = script->connection->current,
-        .cancel_count = script->cancel_count,
+        .cancel = script->cancel,
         .budget.parent = &script->connection->budget,
         .memory = arena_init(&self->budget),
         .context.owner = &self->memory,
@@ -204,7 +199,7 @@ volley_status engine_statement_next(engine_statement *statement, const batch **o
     if (statement->plan.text && *statement->plan.text)
         return with_advice(statement, next_plan_lines(statement, out, err), err);
     if (!statement->query) return VOLLEY_OK;
-    TRY(check_cancelled(statement, err));
+    TRY(cancel_check(statement->cancel, err));
     cpu_level_use(settings_cpu_level(&statement->chosen)); /* A stream may change threads. */
     return with_advice(statement, exec_query_next(statement->query, out, err), err);
 }

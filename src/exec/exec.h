@@ -1,6 +1,7 @@
 /* exec.h: runs an optimized plan on the process's thread pool. One thread at a time takes a query's
  * results; any thread may cancel it. */
 #pragma once
+#include "base/cancel.h"
 #include "base/cpu.h"
 #include "plan/explain.h"
 
@@ -12,12 +13,11 @@ typedef struct exec_options {
     uint32_t batch_rows; /* From 1 to BATCH_ROWS_MAX. Tests lower it to cross every boundary. */
     cpu_level level;
     bool is_profiled;
-    /* Optional. The query stops soon after this becomes true, which a signal handler may do. */
-    const atomic_bool *is_cancelled;
+    cancel_token cancel;
 } exec_options;
 
 /* Starts the query, which runs until its results fill a small buffer. It borrows the plan, the
- * budget and the flag until it is freed. The caller owns *out, which is untouched on failure. */
+ * budget and the token until it is freed. The caller owns *out, which is untouched on failure. */
 MUST_USE volley_status exec_query_start(const plan_context *context, const plan_node *root,
                                         const exec_options *options, exec_query **out,
                                         volley_error *err);

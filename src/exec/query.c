@@ -29,20 +29,17 @@ struct exec_query {
     atomic_size_t active_count;
 
     atomic_bool is_stopped;
-    volley_error
-        failure; /* Written by whoever stops the query; read once the results are closed. */
+    /* Written by whoever stops the query, and read once the results are closed. */
+    volley_error failure;
 };
 
 static void stop(exec_query *query, const volley_error *failure) {
     if (!atomic_exchange(&query->is_stopped, true)) query->failure = *failure;
 }
 
-static void cancel(exec_query *query) {
-    stop(query, &(volley_error){.status = VOLLEY_CANCELLED, .message = "the query was cancelled"});
-}
-
 static bool is_stopped(exec_query *query) {
-    if (query->options.is_cancelled && *query->options.is_cancelled) cancel(query);
+    volley_error err;
+    if (cancel_check(query->options.cancel, &err) != VOLLEY_OK) stop(query, &err);
     return query->is_stopped;
 }
 
@@ -209,7 +206,7 @@ const plan_profile *exec_query_profiles(exec_query *query) {
 
 void exec_query_free(exec_query *query) {
     if (!query) return;
-    cancel(query);
+    query->is_stopped = true;
     result_queue_drain(query->results);
     release(query);
 }

@@ -20,6 +20,7 @@ static void export_memory_cleanup(export_memory **reference) {
     if (!shared || --shared->reference_count > 0) return;
     arena_cleanup(&shared->memory);
     free(shared);
+    memory_trim(MEMORY_IDLE_BYTES); /* The last query may have ended long ago. */
 }
 
 #define DEFINE_RELEASE(name, type)                                                                 \

@@ -98,13 +98,13 @@ static void a_busy_query_takes_turns(void **state) {
 
 static void cancelling_reaches_paused_workers(void **state) {
     fixture *f = *state;
-    atomic_bool is_cancelled = false;
-    f->options.is_cancelled = &is_cancelled;
+    cancel_source cancellations = {0};
+    f->options.cancel = cancel_watch(&cancellations);
     f->options.thread_count = 4;
     f->budget.limit_bytes = 8 << 20;
     exec_query *query = start(f, scan_range(f, ENDLESS));
     expect_numbers(f, query, 3000000);
-    is_cancelled = true;
+    cancel_request(&cancellations);
     const batch *rows;
     assert_int_equal(exec_query_next(query, &rows, &f->err), VOLLEY_CANCELLED);
     exec_query_free(query);

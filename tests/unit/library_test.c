@@ -1,9 +1,11 @@
 /* The lifetimes that volley.h promises, where the sanitizers can watch them. */
 #include "volley.h"
 #include <errno.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -81,6 +83,47 @@ static void a_cancellation_reaches_open_streams_alone(void **state) {
     volley_connection_close(connection);
 }
 
+#define ENDLESS_COUNT "SELECT count(*) FROM range(1000000000000000) t(a) WHERE a % 7 = 3"
+
+/* The stream's error says how it ended. */
+static void *read_to_the_end(void *argument) {
+    struct ArrowArrayStream *stream = argument;
+    struct ArrowArray batch;
+    while (stream->get_next(stream, &batch) == 0 && batch.release) batch.release(&batch);
+    return NULL;
+}
+
+static void the_next_query_does_not_take_a_cancellation_back(void **state) {
+    (void)state;
+    volley_connection *connection = open_connection();
+    for (int round = 0; round < 20; round++) {
+        struct ArrowArrayStream endless = query(connection, ENDLESS_COUNT);
+        pthread_t reader;
+        assert_int_equal(pthread_create(&reader, NULL, read_to_the_end, &endless), 0);
+        usleep(1000); /* So that the reader is likely to be waiting. */
+        volley_connection_cancel(connection);
+        struct ArrowArrayStream next = query(connection, "SELECT 1");
+        pthread_join(reader, NULL);
+        assert_int_equal(volley_stream_error(&endless)->status, VOLLEY_CANCELLED);
+        endless.release(&endless);
+        next.release(&next);
+    }
+    volley_connection_close(connection);
+}
+
+static void a_lower_memory_setting_reaches_open_streams(void **state) {
+    (void)state;
+    volley_connection *connection = open_connection();
+    struct ArrowArrayStream stream = query(connection, "SELECT * FROM range(1000000000000)");
+    volley_error err;
+    assert_int_equal(volley_connection_set(connection, "memory", "64KB", &err), VOLLEY_OK);
+    read_to_the_end(&stream);
+    assert_int_equal(volley_stream_error(&stream)->status, VOLLEY_OUT_OF_MEMORY);
+    assert_string_equal(volley_stream_error(&stream)->detail, "The memory setting is 64KB.");
+    stream.release(&stream);
+    volley_connection_close(connection);
+}
+
 static void an_error_fits_any_buffer_and_text(void **state) {
     (void)state;
     volley_error err = {.position = 99, .message = "it broke", .hint = "Mend it."};
@@ -95,6 +138,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_order_of_release_is_safe),
         cmocka_unit_test(a_cancellation_reaches_open_streams_alone),
+        cmocka_unit_test(the_next_query_does_not_take_a_cancellation_back),
+        cmocka_unit_test(a_lower_memory_setting_reaches_open_streams),
         cmocka_unit_test(an_error_fits_any_buffer_and_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,29 @@
+/* cancel.h: how work learns that it is no longer wanted. A source counts cancellations, and a token
+ * remembers the count at which its work began. No flag has to be cleared, so a cancellation reaches
+ * all the work before it and none after. Safe on any thread, and in a signal handler. */
+#pragma once
+#include "base/error.h"
+#include <stdatomic.h>
+
+typedef struct cancel_source {
+    atomic_uint count;
+} cancel_source;
+
+/* Borrows its source. All zeros is a token that is never cancelled. */
+typedef struct cancel_token {
+    const cancel_source *source;
+    unsigned count;
+} cancel_token;
+
+static inline cancel_token cancel_watch(const cancel_source *source) {
+    return (cancel_token){source, source->count};
+}
+
+static inline void cancel_request(cancel_source *source) {
+    source->count++;
+}
+
+static inline MUST_USE volley_status cancel_check(cancel_token token, volley_error *err) {
+    if (!token.source || token.source->count == token.count) return VOLLEY_OK;
+    return error_set(err, VOLLEY_CANCELLED, "the query was cancelled");
+}
