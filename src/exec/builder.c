@@ -34,11 +34,34 @@ volley_status exec_build(exec_builder *builder, const plan_node *plan, exec_oper
         [PLAN_SORT] = exec_build_sort,      [PLAN_LIMIT] = exec_build_limit,
         [PLAN_UNION_ALL] = build_union_all,
     };
-    builder->nodes[plan->id] = NEED(exec_new_node(builder, plan));
-    return build[plan->kind](builder, builder->nodes[plan->id], consumer, err);
+    exec_node *node = NEED(exec_new_node(builder, plan));
+    TRY(exec_register_node(builder, plan->id, node, err));
+    return build[plan->kind](builder, node, consumer, err);
+}
+
+typedef struct registration {
+    exec_node **slot, *earlier;
+} registration;
+
+static void undo_registration(void *object) {
+    const registration *undone = object;
+    *undone->slot = undone->earlier;
+}
+
+volley_status exec_register_node(exec_builder *builder, uint32_t id, exec_node *node,
+                                 volley_error *err) {
+    if (builder->depth) {
+        registration *undo = NEW(builder->owner, registration);
+        *undo = (registration){&builder->nodes[id], builder->nodes[id]};
+        NEED(arena_defer(builder->owner, undo_registration, undo));
+    }
+    builder->nodes[id] = node;
+    return VOLLEY_OK;
 }
 
 void exec_node_release(exec_node *node) {
+    if (node->profile)
+        node->profile->peak_bytes = MAX(node->profile->peak_bytes, node->budget.peak_bytes);
     for (uint32_t i = 0; i < node->options->thread_count; i++)
         arena_cleanup(&node->worker_memory[i]);
     arena_cleanup(&node->memory);
@@ -55,6 +78,8 @@ exec_node *exec_new_node(exec_builder *builder, const plan_node *plan) {
     if (!node) return NULL;
     node->plan = plan;
     node->options = builder->options;
+    node->depth = builder->depth;
+    node->profile = plan ? &builder->profiles[plan->id] : NULL;
     node->budget.parent = builder->budget;
     node->memory = arena_init(&node->budget);
     node->worker_memory = (arena *)(node + 1);
@@ -72,7 +97,7 @@ exec_operator *exec_new_operator(exec_builder *builder, exec_node *node,
     op->state = node->state;
     op->next = next;
     op->locals = (exec_local **)(op + 1);
-    op->profile = node->plan ? &builder->profiles[node->plan->id] : NULL;
+    op->profile = node->profile;
     return op;
 }
 
@@ -87,20 +112,33 @@ const expr *exec_new_column(exec_builder *builder, sql_type type) {
     return expr_column(builder->owner, builder->positions.count - 1, "key", type);
 }
 
-volley_status exec_add_pipeline(exec_builder *builder, exec_operator *source, volley_error *err) {
-    exec_stage stage = {.node = source->node, .source = source};
-    for (exec_operator *op = source; op; op = op->next)
-        op->node->last_stage = builder->stages.count;
+static void keep_for_next_stage(const exec_builder *builder, exec_node *node) {
+    if (node->depth == builder->depth)
+        node->last_stage = MAX(node->last_stage, builder->stages.count);
+}
+
+static volley_status add_stage(exec_builder *builder, exec_stage stage, volley_error *err) {
+    keep_for_next_stage(builder, stage.node);
+    for (exec_operator *op = exec_stage_operators(&stage); op; op = op->next)
+        keep_for_next_stage(builder, op->node);
     LIST_PUSH(builder->owner, &builder->stages, stage);
     return VOLLEY_OK;
 }
 
+volley_status exec_add_pipeline(exec_builder *builder, exec_operator *source, volley_error *err) {
+    return add_stage(builder, (exec_stage){.node = source->node, .source = source}, err);
+}
+
 volley_status exec_add_step(exec_builder *builder, exec_node *node, const exec_step *step,
                             void *state, volley_error *err) {
-    node->last_stage = builder->stages.count;
-    LIST_PUSH(builder->owner, &builder->stages,
-              (exec_stage){.node = node, .step = step, .state = state});
-    return VOLLEY_OK;
+    return add_stage(builder, (exec_stage){.node = node, .step = step, .state = state}, err);
+}
+
+volley_status exec_add_rounds(exec_builder *builder, exec_node *node, exec_operator *consumer,
+                              exec_round_function *next_round, void *state, volley_error *err) {
+    exec_stage stage = {
+        .node = node, .next_round = next_round, .consumer = consumer, .state = state};
+    return add_stage(builder, stage, err);
 }
 
 void exec_use_layout(exec_builder *builder, expr_list layout) {

@@ -3,23 +3,37 @@
 #pragma once
 #include "exec/operator.h"
 
+typedef struct exec_builder exec_builder;
+
+/* Adds the stages of the next round to `round`, or none to end the rounds. Runs on one thread. */
+typedef volley_status exec_round_function(void *state, exec_builder *round, volley_error *err);
+
+/* A pipeline, a step, or rounds. */
 typedef struct exec_stage {
     exec_node *node;
-    exec_operator *source; /* NULL in a step. */
+    exec_operator *source;
     const exec_step *step;
+    exec_round_function *next_round;
+    exec_operator *consumer; /* Of the rounds. */
     void *state;
 } exec_stage;
+typedef LIST(exec_stage) exec_stage_list;
 
-typedef struct exec_builder {
-    arena *owner; /* Outlives every node. */
+static inline exec_operator *exec_stage_operators(const exec_stage *stage) {
+    return stage->source ? stage->source : stage->consumer;
+}
+
+struct exec_builder {
+    arena *owner;   /* Outlives every node that this builder makes. */
+    uint32_t depth; /* How many rounds it is inside. */
     const exec_options *options;
     memory_budget *budget;
-    LIST(exec_stage) stages;
-    exec_node **nodes;      /* By the id of a plan node or shared plan. */
+    exec_stage_list stages;
+    exec_node **nodes;      /* By the id of a plan node or shared plan; see exec_register_node. */
     plan_profile *profiles; /* Likewise. */
     expr_list layout;       /* The last that was given to exec_use_layout. */
     index_list positions;   /* By column id. Entries of earlier layouts are stale. */
-} exec_builder;
+};
 
 MUST_USE volley_status exec_builder_init(exec_builder *builder, const plan_context *context,
                                          volley_error *err);
@@ -38,11 +52,22 @@ MUST_USE exec_operator *exec_new_operator(exec_builder *builder, exec_node *node
                                           const exec_operator_ops *ops, exec_operator *next);
 MUST_USE const expr *exec_new_column(exec_builder *builder, sql_type type);
 void exec_node_release(exec_node *node);
+/* Sets builder->nodes[id], in a round until that ends. */
+MUST_USE volley_status exec_register_node(exec_builder *builder, uint32_t id, exec_node *node,
+                                          volley_error *err);
 
 MUST_USE volley_status exec_add_pipeline(exec_builder *builder, exec_operator *source,
                                          volley_error *err);
 MUST_USE volley_status exec_add_step(exec_builder *builder, exec_node *node, const exec_step *step,
                                      void *state, volley_error *err);
+
+/* Adds a stage whose work is decided as the query runs: partitions that were spilled, or the
+ * iterations of a recursion. Each round is built when the one before has ended and been freed, and
+ * its pipelines may run into `consumer` (which may be NULL), until that is satisfied. `node` and
+ * the consumer's nodes outlive the rounds; any other outer node that they use needs STAGE_NEVER. */
+MUST_USE volley_status exec_add_rounds(exec_builder *builder, exec_node *node,
+                                       exec_operator *consumer, exec_round_function *next_round,
+                                       void *state, volley_error *err);
 
 #define POSITION_NONE UINT32_MAX
 /* Makes exec_position answer for this list of columns, in constant time. */

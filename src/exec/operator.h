@@ -16,10 +16,14 @@ typedef struct exec_node {
     memory_budget budget;
     arena memory;         /* For the parts that run on one thread. */
     arena *worker_memory; /* One per worker. */
-    size_t last_stage;
+    uint32_t depth;       /* Of the builder that made it. */
+    size_t last_stage;    /* Among that builder's. STAGE_NEVER keeps it as long as the builder. */
+    plan_profile *profile;
     void *state;
     struct sieve **sieves; /* What a join or top-N offers to the scans below it, by key. */
 } exec_node;
+
+#define STAGE_NEVER SIZE_MAX
 
 typedef enum exec_flow {
     FLOW_NEXT,   /* Done with this input or morsel. */

@@ -2,21 +2,21 @@
 
 #include "base/clock.h"
 
-static bool is_satisfied(const pipeline *self) {
-    for (const exec_operator *op = self->source; op; op = op->next)
+bool pipeline_is_satisfied(const exec_operator *first) {
+    for (const exec_operator *op = first; op; op = op->next)
         if (op->is_satisfied) return true;
     return false;
 }
 
-volley_status pipeline_start(pipeline *self, exec_operator *source, size_t stage,
+volley_status pipeline_start(pipeline *self, exec_operator *source, size_t number,
                              size_t *worker_count, volley_error *err) {
-    *self = (pipeline){.source = source, .sink = source, .first_sequence = (uint64_t)stage << 32};
+    *self = (pipeline){.source = source, .sink = source, .first_sequence = (uint64_t)number << 32};
     bool is_serial = source->is_serial;
     while (self->sink->next) {
         self->sink = self->sink->next;
         is_serial |= self->sink->is_serial;
     }
-    if (!is_satisfied(self)) TRY(source->ops->start(source, &self->morsel_count, err));
+    if (!pipeline_is_satisfied(source)) TRY(source->ops->start(source, &self->morsel_count, err));
     *worker_count = is_serial ? MIN(self->morsel_count, 1) : self->morsel_count;
     return VOLLEY_OK;
 }
@@ -45,7 +45,7 @@ static volley_status enter(exec_operator *op, uint32_t worker, exec_local **out,
 /* Leaves *out NULL when no morsel is left. */
 static volley_status claim_morsel(pipeline *self, pipeline_cursor *cursor, exec_local **out,
                                   volley_error *err) {
-    if (cursor->has_enough || is_satisfied(self)) return VOLLEY_OK;
+    if (cursor->has_enough || pipeline_is_satisfied(self->source)) return VOLLEY_OK;
     exec_local *local;
     TRY(enter(self->source, cursor->worker, &local, err));
     if (self->source->ops->claim) {

@@ -20,8 +20,11 @@ typedef struct pipeline_cursor {
 
 typedef enum pipeline_state { PIPELINE_RUNNING, PIPELINE_FULL, PIPELINE_DONE } pipeline_state;
 
-/* Starts the source, and says how many workers could help. */
-MUST_USE volley_status pipeline_start(pipeline *self, exec_operator *source, size_t stage,
+/* Whether nothing that reaches this operator could change the result. */
+bool pipeline_is_satisfied(const exec_operator *first);
+/* Starts the source, and says how many workers could help. A query numbers its pipelines in order.
+ */
+MUST_USE volley_status pipeline_start(pipeline *self, exec_operator *source, size_t number,
                                       size_t *worker_count, volley_error *err);
 /* Moves one batch as far as it goes. */
 MUST_USE volley_status pipeline_push(pipeline *self, pipeline_cursor *cursor, pipeline_state *state,

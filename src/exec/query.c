@@ -14,15 +14,22 @@ typedef struct exec_worker {
     arena *scratch;
 } exec_worker;
 
+/* The stages of the query, or of one round. */
+typedef struct exec_frame {
+    exec_builder built;
+    size_t stage_index;
+    struct exec_frame *outer, *inner; /* `inner` is kept for reuse, with its arena. */
+} exec_frame;
+
 struct exec_query {
     arena memory; /* Holds this struct too. */
     exec_options options;
-    exec_builder built;
-    uint32_t node_count;
+    exec_frame root;
     result_queue *results;
     exec_worker *workers;
 
-    size_t started_count; /* The current stage is the last of these. */
+    exec_frame *frame; /* The innermost, which has the current stage. NULL before the first. */
+    size_t pipeline_count;
     pipeline current;
     size_t task_count;
     atomic_size_t next_task;
@@ -44,11 +51,11 @@ static bool is_stopped(exec_query *query) {
 }
 
 static const exec_stage *current_stage(const exec_query *query) {
-    return &query->built.stages.items[query->started_count - 1];
+    return &query->frame->built.stages.items[query->frame->stage_index];
 }
 
 static void add_time(exec_query *query, uint64_t start_ns) {
-    plan_profile *profile = &query->built.profiles[current_stage(query)->node->plan->id];
+    plan_profile *profile = current_stage(query)->node->profile;
     __atomic_fetch_add(&profile->time_ns, clock_now_ns() - start_ns, __ATOMIC_RELAXED);
 }
 
@@ -90,41 +97,88 @@ static bool work_on_stage(exec_worker *worker) {
     return true;
 }
 
-static void end_stage(exec_query *query) {
-    const exec_stage *stage = current_stage(query);
-    size_t index = query->started_count - 1;
-    if (stage->node->last_stage == index) exec_node_release(stage->node);
-    for (exec_operator *op = stage->source; op; op = op->next)
-        if (op->node->last_stage == index) exec_node_release(op->node);
+static void release_if_done(const exec_frame *frame, exec_node *node) {
+    if (node->depth == frame->built.depth && node->last_stage == frame->stage_index)
+        exec_node_release(node);
 }
 
-static volley_status start_stage(exec_query *query, size_t *worker_count, volley_error *err) {
-    size_t index = query->started_count++;
+static void end_stage(exec_query *query) {
     const exec_stage *stage = current_stage(query);
+    release_if_done(query->frame, stage->node);
+    for (exec_operator *op = exec_stage_operators(stage); op; op = op->next)
+        release_if_done(query->frame, op->node);
+    query->frame->stage_index++;
+}
+
+static void leave_round(exec_query *query) {
+    arena_reset(query->frame->built.owner);
+    query->frame = query->frame->outer;
+}
+
+/* Enters the current stage's next round, or ends the stage. */
+static volley_status start_round(exec_query *query, volley_error *err) {
+    const exec_stage *stage = current_stage(query);
+    exec_frame *outer = query->frame;
+    if (!outer->inner) {
+        arena *memory = NEED(arena_new_child(&query->memory, query->options.budget));
+        outer->inner = NEW(&query->memory, exec_frame);
+        *outer->inner = (exec_frame){.built.owner = memory, .outer = outer};
+    }
+    exec_frame *round = outer->inner;
+    arena *memory = round->built.owner;
+    round->built = outer->built;
+    round->built.owner = memory;
+    round->built.depth++;
+    round->built.stages = (exec_stage_list){0};
+    round->stage_index = 0;
+    query->frame = round;
+    if (!pipeline_is_satisfied(stage->consumer))
+        TRY(stage->next_round(stage->state, &round->built, err));
+    if (round->built.stages.count) return VOLLEY_OK;
+    leave_round(query);
+    end_stage(query);
+    return VOLLEY_OK;
+}
+
+/* Leaves *worker_count at 0 if there is nothing for workers to do yet. */
+static volley_status advance(exec_query *query, size_t *worker_count, volley_error *err) {
+    if (query->frame->stage_index == query->frame->built.stages.count) {
+        leave_round(query);
+        return VOLLEY_OK;
+    }
+    const exec_stage *stage = current_stage(query);
+    if (stage->next_round) return start_round(query, err);
     uint64_t start_ns = clock_now_ns();
     query->next_task = query->task_count = 0;
     if (stage->source) {
-        TRY(pipeline_start(&query->current, stage->source, index, &query->task_count, err));
+        TRY(pipeline_start(&query->current, stage->source, query->pipeline_count++,
+                           &query->task_count, err));
     } else {
         TRY(stage->step->plan(stage->state, &query->task_count, err));
     }
     add_time(query, start_ns);
     *worker_count = MIN(query->task_count, query->options.thread_count);
+    if (!*worker_count) end_stage(query);
     return VOLLEY_OK;
 }
 
 /* Moves on to the next stage that has work, and submits all its workers but the first, which is
  * the caller's to run. Returns false, with the results closed, if there is none. */
 static bool enter_next_stage(exec_query *query) {
+    if (query->frame) {
+        end_stage(query);
+    } else {
+        query->frame = &query->root;
+    }
     size_t worker_count = 0;
     while (!worker_count) {
-        if (query->started_count) end_stage(query);
-        if (query->started_count == query->built.stages.count || is_stopped(query)) {
+        if (query->root.stage_index == query->root.built.stages.count || is_stopped(query)) {
+            while (query->frame->outer) leave_round(query);
             result_queue_close(query->results);
             return false;
         }
         volley_error err;
-        if (start_stage(query, &worker_count, &err) != VOLLEY_OK) stop(query, &err);
+        if (advance(query, &worker_count, &err) != VOLLEY_OK) stop(query, &err);
     }
     query->active_count = worker_count;
     for (uint32_t i = 0; i < worker_count; i++) {
@@ -140,20 +194,20 @@ static void run_worker(thread_task *task) {
     exec_worker *worker = CONTAINER_OF(task, exec_worker, task);
     exec_query *query = worker->query;
     cpu_level_use(query->options.level);
-    if (!query->started_count && !enter_next_stage(query)) return;
+    if (!query->frame && !enter_next_stage(query)) return;
     while (work_on_stage(worker) && --query->active_count == 0 && enter_next_stage(query))
         worker = &query->workers[0];
 }
 
 static volley_status prepare(exec_query *query, const plan_context *context, const plan_node *root,
                              volley_error *err) {
-    query->built = (exec_builder){
+    exec_builder *builder = &query->root.built;
+    *builder = (exec_builder){
         .owner = &query->memory, .options = &query->options, .budget = query->options.budget};
-    query->node_count = context->node_count;
     exec_operator *sink;
-    TRY(exec_builder_init(&query->built, context, err));
-    TRY(result_queue_create(&query->built, &query->results, &sink, err));
-    TRY(exec_build(&query->built, root, sink, err));
+    TRY(exec_builder_init(builder, context, err));
+    TRY(result_queue_create(builder, &query->results, &sink, err));
+    TRY(exec_build(builder, root, sink, err));
 
     uint32_t worker_count = query->options.thread_count;
     query->workers = NEW_LINES(&query->memory, exec_worker, worker_count);
@@ -197,11 +251,7 @@ volley_status exec_query_next(exec_query *query, const batch **out, volley_error
 }
 
 const plan_profile *exec_query_profiles(exec_query *query) {
-    for (uint32_t id = 0; id < query->node_count; id++) {
-        const exec_node *node = query->built.nodes[id];
-        if (node) query->built.profiles[id].peak_bytes = node->budget.peak_bytes;
-    }
-    return query->built.profiles;
+    return query->root.built.profiles;
 }
 
 void exec_query_free(exec_query *query) {

@@ -102,7 +102,7 @@ volley_status exec_build_shared(exec_builder *builder, exec_node *node, exec_ope
         row_store *store;
         TRY(build_spool(builder, node, shared->root, LIMIT_NONE, &store, err));
         node->state = store;
-        builder->nodes[shared->id] = node;
+        TRY(exec_register_node(builder, shared->id, node, err));
     }
     exec_node *holder = builder->nodes[shared->id];
     replay what = {holder->state, &node->plan->shared.positions};

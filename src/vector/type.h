@@ -117,6 +117,11 @@ static inline size_t storage_width(storage_kind storage) {
     return widths[storage];
 }
 
+/* Whether a value is a string_view, whose bytes belong to someone else. */
+static inline bool storage_is_view(storage_kind storage) {
+    return storage == STORAGE_STRING;
+}
+
 /* Intervals compare by this length, in which a month has 30 days. */
 static inline int128 interval_length_micros(interval span) {
     return (int128)((int64_t)span.months * 30 + span.days) * MICROS_PER_DAY + span.micros;
