@@ -1,6 +1,7 @@
 /* Every aggregate that follows from the exact sum and the count of values stored as integers. They
  * share one update step, so that sum(x) and avg(x) share a state. */
 #include "base/cpu.h"
+#include "expr/aggregates/split.h"
 #include "expr/aggregates/steps.h"
 
 typedef struct exact_sum {
@@ -185,13 +186,11 @@ static bool average(void *out, const void *state, const aggregate_call *call) {
     if (!sum->count) return false;
     sql_type type = call->args.items[0]->type;
     double unit = type.scale ? (double)decimal_power_of_ten(type.scale) : 1;
-    long double total = sum->total == (int64_t)sum->total ? (long double)(int64_t)sum->total
-                                                          : (long double)sum->total;
     bool is_short = type.id == TYPE_DECIMAL ? type.precision <= 4
                                             : type.id == TYPE_SMALLINT || type.id == TYPE_TINYINT ||
                                                   type.id == TYPE_UTINYINT;
-    *(double *)out = is_short ? (double)total / ((double)sum->count * unit)
-                              : (double)(total / ((long double)sum->count * unit));
+    *(double *)out = is_short ? (double)sum->total / ((double)sum->count * unit)
+                              : aggregate_exact_mean(sum->total, sum->count, type.scale);
     return true;
 }
 AGGREGATE_FINISH(avg_finish, double, average)

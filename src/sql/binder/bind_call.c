@@ -59,6 +59,7 @@ volley_status bind_call(binder *b, scope *s, const ast_expr *node, const expr **
     if (is_named && (node->is_distinct || node->filter))
         return error_set(err, VOLLEY_INVALID, "\"%s\" is not an aggregate, so it cannot have %s",
                          name, node->is_distinct ? "DISTINCT" : "FILTER");
+    if (name_equal(name, "grouping")) return select_bind_grouping(b, s, node, out, err);
     if (!node->args.count) {
         TRY(bind_clock(b, name, true, out, err));
         if (*out) return VOLLEY_OK;

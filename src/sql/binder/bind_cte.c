@@ -39,14 +39,18 @@ volley_status bind_declare_ctes(binder *b, scope *target, const ast_query *query
     return VOLLEY_OK;
 }
 
-static size_t count_outer_reads(const scope *outer) {
+size_t bind_outer_reads(UNUSED const binder *b, const scope *outer) {
     size_t count = 0;
     for (; outer; outer = outer->outer) count += outer->read_count;
     return count;
 }
 
-static volley_status read_shared(binder *b, shared_plan *shared, plan_node **out,
-                                 volley_error *err) {
+shared_plan *bind_share(binder *b, const char *name, plan_node *root) {
+    shared_plan shared = {.id = b->context->node_count++, .name = name, .root = root};
+    return arena_copy(b->owner, &shared, sizeof shared);
+}
+
+volley_status bind_read_shared(binder *b, shared_plan *shared, plan_node **out, volley_error *err) {
     plan_node *reader = *out = NEED(plan_new_node(b->context, PLAN_SHARED, NULL, NULL));
     reader->shared.plan = shared;
     for (uint32_t i = 0; i < shared->root->columns.count; i++) {
@@ -61,7 +65,7 @@ static volley_status use_cte(binder *b, cte_frame *frame, uint32_t index, plan_n
                              volley_error *err) {
     const ast_cte *cte = &frame->query->ctes.items[index];
     cte_state *state = &frame->states[index];
-    if (state->shared) return read_shared(b, state->shared, out, err);
+    if (state->shared) return bind_read_shared(b, state->shared, out, err);
     if (state->is_being_bound)
         return error_set(err, VOLLEY_UNSUPPORTED, "recursive CTE \"%s\" is not supported",
                          cte->name.text);
@@ -70,19 +74,16 @@ static volley_status use_cte(binder *b, cte_frame *frame, uint32_t index, plan_n
     earlier->outer = frame->outer;
     earlier->ctes = frame;
     earlier->visible_ctes = frame->query->is_recursive ? frame->query->ctes.count : index;
-    size_t outer_reads = count_outer_reads(frame->outer);
+    size_t outer_reads = bind_outer_reads(b, frame->outer);
     state->is_being_bound = true;
     TRY(bind_query(b, earlier, cte->query, out, err));
     state->is_being_bound = false;
-    if (count_outer_reads(frame->outer) != outer_reads)
+    if (bind_outer_reads(b, frame->outer) != outer_reads)
         return bind_count_repeat(b, cte->query->source_bytes + CTE_USE_SIZE, err);
 
-    state->shared = NEW(b->owner, shared_plan);
-    *state->shared = (shared_plan){.id = b->context->node_count++,
-                                   .name = cte->name.text,
-                                   .root = *out,
-                                   .must_materialize = cte->must_materialize};
-    return read_shared(b, state->shared, out, err);
+    state->shared = NEED(bind_share(b, cte->name.text, *out));
+    state->shared->must_materialize = cte->must_materialize;
+    return bind_read_shared(b, state->shared, out, err);
 }
 
 volley_status bind_cte(binder *b, scope *outer, const char *name, plan_node **out,

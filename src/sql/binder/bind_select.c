@@ -104,6 +104,8 @@ volley_status bind_select(binder *b, scope *outer, const ast_query *query, plan_
     select_binding *select = NEW(b->owner, select_binding);
     s->outer = outer;
     select->input_first = b->context->column_count;
+    select->outer = outer;
+    select->outer_reads = bind_outer_reads(b, outer);
     TRY(query->from ? bind_from(b, s, query->from, out, err) : bind_single_row(b, out, err));
     select->input_end = b->context->column_count;
     select->key_map.owner = b->owner;

@@ -143,8 +143,8 @@ MUST_USE volley_status scope_find(const scope *where, const char *qualifier, con
                                   scope_column **out, volley_error *err);
 /* The innermost scope with a column or alias for an AST_COLUMN, or NULL. */
 scope *scope_resolve(scope *innermost, const ast_expr *reference);
-/* Notes that the current clause of `where` names one of its columns. */
-MUST_USE volley_status scope_use(binder *b, scope *where, const expr *column, size_t position,
+/* Notes that the current clause of `where` names one of its columns, which it may replace. */
+MUST_USE volley_status scope_use(binder *b, scope *where, const expr **column, size_t position,
                                  volley_error *err);
 /* The error for a column that neither this scope nor an outer one has. */
 MUST_USE volley_status scope_report_missing(const scope *innermost, const char *qualifier,
@@ -225,6 +225,11 @@ MUST_USE volley_status bind_declare_ctes(binder *b, scope *target, const ast_que
 /* Sets *out to NULL if no CTE has the name. */
 MUST_USE volley_status bind_cte(binder *b, scope *outer, const char *name, plan_node **out,
                                 name_list *column_names, volley_error *err);
+/* If binding a plan raises this, the plan differs from one use to the next and cannot be shared. */
+size_t bind_outer_reads(const binder *b, const scope *outer);
+MUST_USE shared_plan *bind_share(binder *b, const char *name, plan_node *root);
+MUST_USE volley_status bind_read_shared(binder *b, shared_plan *shared, plan_node **out,
+                                        volley_error *err);
 void bind_suggest_ctes(const scope *outer, name_suggestion *nearest);
 MUST_USE volley_status bind_set_operation(binder *b, scope *outer, const ast_query *query,
                                           plan_node **out, volley_error *err);

@@ -74,11 +74,15 @@ scope *scope_resolve(scope *innermost, const ast_expr *reference) {
     return NULL;
 }
 
-volley_status scope_use(binder *b, scope *where, const expr *column, size_t position,
+volley_status scope_use(binder *b, scope *where, const expr **column, size_t position,
                         volley_error *err) {
     if (where->clause.uses)
         LIST_PUSH(b->owner, where->clause.uses,
-                  (column_use){column, position, where->clause.is_in_subquery});
+                  (column_use){*column, position, where->clause.is_in_subquery});
+    /* A subquery is not rewritten to read the keys later, so it reads them from the start. */
+    if (!where->clause.is_in_subquery || !where->clause.is_after_grouping) return VOLLEY_OK;
+    const expr *key = select_find_key(where->select, *column);
+    if (key) *column = key;
     return VOLLEY_OK;
 }
 
@@ -144,5 +148,5 @@ volley_status bind_column(binder *b, scope *s, const ast_expr *node, const expr 
         return select_bind_alias(b, owner, alias, out, err);
     *out = node->qualifier ? found->column : found->unqualified;
     TRY(bind_check_flat(*out, err));
-    return scope_use(b, owner, *out, node->position, err);
+    return scope_use(b, owner, out, node->position, err);
 }

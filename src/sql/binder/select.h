@@ -6,6 +6,7 @@
  * need no rewriting. */
 #pragma once
 #include "expr/expr_map.h"
+#include "plan/id_map.h"
 #include "sql/binder/binder.h"
 
 typedef struct select_item {
@@ -22,6 +23,17 @@ typedef struct key_text {
     const expr *column;
 } key_text;
 
+typedef struct grouping_set {
+    bool *has_key; /* By key. */
+    uint32_t key_count;
+} grouping_set;
+
+/* A call of GROUPING. */
+typedef struct grouping_mask {
+    const expr *column;
+    int64_t *by_set;
+} grouping_mask;
+
 struct select_binding {
     column_id input_first, input_end; /* The ids that FROM defines. */
 
@@ -34,6 +46,14 @@ struct select_binding {
     /* A key with a subquery binds to another tree each time, so it is matched as text. */
     LIST(key_text) key_texts;
     hash_index key_text_index;
+
+    /* With grouping sets a key can be NULL where its column is not, so it never keeps the id. */
+    bool has_sets;
+    LIST(grouping_set) sets;
+    LIST(grouping_mask) masks;
+    id_map key_numbers; /* From each key's column to its place, counted from 1. */
+    const scope *outer;
+    size_t outer_reads; /* Before FROM was bound. */
 
     aggregate_list calls;
     expr_list call_columns;
@@ -89,9 +109,21 @@ MUST_USE volley_status select_find_key_text(binder *b, const select_binding *sel
                                             volley_error *err);
 MUST_USE volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node,
                                              const expr **out, volley_error *err);
+/* The query that an aggregate belongs to: an outer one, if it names only that query's columns. */
+scope *select_aggregating_scope(scope *s, const ast_expr *call);
 /* Adds the grouping to the plan, and rewrites the items and HAVING to read its columns. */
 MUST_USE volley_status select_push_grouping(binder *b, select_binding *select, plan_node **top,
                                             volley_error *err);
+
+/* select_sets.c */
+
+/* `group_columns` has the key's column for each expression of GROUP BY. */
+MUST_USE volley_status select_bind_sets(binder *b, select_binding *select, ast_grouping_sets sets,
+                                        const expr *const *group_columns, volley_error *err);
+MUST_USE volley_status select_bind_grouping(binder *b, scope *s, const ast_expr *node,
+                                            const expr **out, volley_error *err);
+MUST_USE volley_status select_push_sets(binder *b, const select_binding *select, plan_node **top,
+                                        volley_error *err);
 
 /* select_order.c */
 

@@ -16,8 +16,8 @@ volley_status select_add_key(binder *b, select_binding *select, const expr *key,
     TRY(bind_check_flat(key, err));
     *column = select_find_key(select, key);
     if (*column) return VOLLEY_OK;
-    *column =
-        is_input_column(select, key) ? key : NEED(plan_new_column(b->context, name, key->type));
+    bool keeps_id = is_input_column(select, key) && !select->has_sets;
+    *column = keeps_id ? key : NEED(plan_new_column(b->context, name, key->type));
     LIST_PUSH(b->owner, &select->keys, key);
     LIST_PUSH(b->owner, &select->key_columns, *column);
     NEED(expr_map_enter(&select->key_map, key))->item = (void *)*column;
@@ -50,19 +50,21 @@ static volley_status find_key_item(const scope *s, const ast_expr *node, select_
     return *out ? VOLLEY_OK : status;
 }
 
-static volley_status bind_key(binder *b, scope *s, const ast_expr *node, volley_error *err) {
+static volley_status bind_key(binder *b, scope *s, const ast_expr *node, const expr **out,
+                              volley_error *err) {
     select_binding *select = s->select;
     select_item *item;
     TRY(find_key_item(s, node, &item, err));
-    if (item && item->key) return VOLLEY_OK;
+    *out = item ? item->key : NULL;
+    if (*out) return VOLLEY_OK;
     uint32_t attachment_count = select->before_grouping.count;
-    const expr *key, *column;
+    const expr *key;
     TRY(item ? select_bind_item(b, s, item, &key, err) : bind_expr(b, s, node, &key, err));
     const char *text = NEED(select_print(b, item && item->syntax ? item->syntax : node));
-    TRY(select_add_key(b, select, key, item ? item->name : text, &column, err));
-    if (item) item->key = column;
+    TRY(select_add_key(b, select, key, item ? item->name : text, out, err));
+    if (item) item->key = *out;
     if (select->before_grouping.count == attachment_count) return VOLLEY_OK;
-    LIST_PUSH(b->owner, &select->key_texts, (key_text){text, column});
+    LIST_PUSH(b->owner, &select->key_texts, (key_text){text, *out});
     return hash_index_add(b->owner, &select->key_text_index, name_hash(text), err);
 }
 
@@ -70,8 +72,13 @@ volley_status select_bind_keys(binder *b, scope *s, const ast_query *query, voll
     s->clause = (clause){.name = "GROUP BY",
                          .attachments = &s->select->before_grouping,
                          .visible_aliases = s->select->result_count};
-    LIST_EACH (node, query->groups) TRY_AT((*node)->position, bind_key(b, s, *node, err));
-    return VOLLEY_OK;
+    s->select->has_sets = query->grouping_sets.count;
+    const expr **columns = ALLOC(b->owner, const expr *, query->groups.count);
+    for (uint32_t i = 0; i < query->groups.count; i++) {
+        const ast_expr *node = query->groups.items[i];
+        TRY_AT(node->position, bind_key(b, s, node, &columns[i], err));
+    }
+    return select_bind_sets(b, s->select, query->grouping_sets, columns, err);
 }
 
 static scope *inner_of(scope *a, scope *other) {
@@ -88,6 +95,11 @@ static scope *innermost_named(scope *s, const ast_expr *node) {
     scope *found = node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter) : NULL;
     LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg));
     return found;
+}
+
+scope *select_aggregating_scope(scope *s, const ast_expr *call) {
+    scope *owner = s->outer ? innermost_named(s, call) : NULL;
+    return owner ? owner : s;
 }
 
 static bool calls_equal(const aggregate_call *a, const aggregate_call *other) {
@@ -117,9 +129,7 @@ static volley_status add_call(binder *b, select_binding *select, const aggregate
 
 volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node, const expr **out,
                                     volley_error *err) {
-    /* An aggregate over nothing but an outer query's columns belongs to that query. */
-    scope *owner = s->outer ? innermost_named(s, node) : NULL;
-    if (!owner) owner = s;
+    scope *owner = select_aggregating_scope(s, node);
     clause saved = owner->clause;
     if (!saved.is_after_grouping)
         return error_set(err, VOLLEY_INVALID, "aggregate \"%s\" is not allowed in %s", node->text,
@@ -176,7 +186,12 @@ static volley_status read_keys_in_attachments(binder *b, const select_binding *s
 
 volley_status select_push_grouping(binder *b, select_binding *select, plan_node **top,
                                    volley_error *err) {
-    LIST_EACH (item, select->items) TRY(read_keys(b, select, select->item_uses, &item->value, err));
+    LIST_EACH (item, select->items) {
+        /* Even a constant is NULL in the grouping sets that lack it. */
+        const expr *key = select->has_sets ? select_find_key(select, item->value) : NULL;
+        if (key) item->value = key;
+        TRY(read_keys(b, select, select->item_uses, &item->value, err));
+    }
     TRY(read_keys_in_attachments(b, select, select->after_grouping, select->item_uses, err));
     LIST_EACH (part, select->having) {
         TRY(read_keys(b, select, part->uses, &part->condition, err));
@@ -184,6 +199,7 @@ volley_status select_push_grouping(binder *b, select_binding *select, plan_node 
     }
 
     TRY(bind_attach(b, select->before_grouping, top, err));
+    if (select->has_sets) return select_push_sets(b, select, top, err);
     TRY(bind_push_node(b, PLAN_AGGREGATE, top, err));
     plan_node *grouping = *top;
     grouping->aggregate.keys = select->keys;

@@ -128,7 +128,7 @@ volley_status select_bind_item(binder *b, scope *s, const select_item *item, con
     }
     if (!item->syntax) {
         *out = item->value;
-        return scope_use(b, s, item->value, item->position, err);
+        return scope_use(b, s, out, item->position, err);
     }
     /* An item sees only the aliases before it, so they cannot form a cycle. */
     clause saved = s->clause;

@@ -119,6 +119,8 @@ typedef struct ast_cte {
     const ast_query *query;
 } ast_cte;
 
+typedef LIST(index_list) ast_grouping_sets;
+
 typedef enum ast_query_kind {
     AST_SELECT,
     AST_VALUES,
@@ -144,6 +146,7 @@ struct ast_query {
     const ast_expr *where, *having;
     bool has_group_by, groups_by_all;
     ast_expr_list groups;
+    ast_grouping_sets grouping_sets; /* None, or two or more. Each lists indexes into `groups`. */
 
     ast_expr_list rows; /* Of VALUES: each an AST_ROW. */
     LIST(const ast_query *) operands;

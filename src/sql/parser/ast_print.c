@@ -61,6 +61,8 @@ static void print_query(text_builder *text, const char *before, const ast_query 
 static void print_call(text_builder *text, const ast_expr *call) {
     if (!strcmp(call->text, "count") && !call->args.count)
         text_put(text, "count_star");
+    else if (!strcmp(call->text, "grouping"))
+        text_put(text, "GROUPING");
     else
         text_put(text, strcmp(call->text, "coalesce") ? call->text : "COALESCE");
     print_args(text, call->is_distinct ? "(DISTINCT " : "(", call, 0, ", ");

@@ -101,13 +101,13 @@ volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
                  {"position", parse_position},
                  {"substring", parse_substring},
                  {"trim", parse_trim}};
-    PARSER_REFUSE(p, {"rollup"}, {"cube"}, {"grouping"}, {"grouping_id"}, {"columns"}, {"unnest"},
-                  {"overlay"});
+    PARSER_REFUSE(p, {"columns"}, {"unnest"}, {"overlay"});
     ast_expr *call = NEED(parser_new_expr(p, AST_CALL, parser_position(p), NULL, NULL));
     const char *spelling = p->current->token.spelling;
     const char *lowered = *spelling ? NEED(arena_printf(p->owner, "%s", spelling)) : NULL;
     TRY(parser_take_text(p, &call->text, err));
     if (lowered) call->text = lowered;
+    if (!strcmp(call->text, "grouping_id")) call->text = "grouping";
     TRY(parser_expect(p, "(", err));
 
     __auto_type parse = parse_plain_args;

@@ -50,26 +50,6 @@ static volley_status parse_select_list(parser *p, ast_query *select, volley_erro
     return VOLLEY_OK;
 }
 
-static volley_status parse_group_by(parser *p, ast_query *select, volley_error *err) {
-    TRY(parser_expect(p, "by", err));
-    select->groups_by_all = parser_accept(p, "all") || parser_accept(p, "*");
-    if (select->groups_by_all) return VOLLEY_OK;
-    select->has_group_by = true;
-    do {
-        if (parser_at_pair(p, "grouping", "sets"))
-            return sql_unsupported(err, parser_position(p), "GROUPING SETS");
-        if (parser_accept_pair(p, "(", ")")) continue;
-        const ast_expr *key;
-        TRY(parse_expr(p, &key, err));
-        if (key->kind != AST_ROW) {
-            LIST_PUSH(p->owner, &select->groups, key);
-            continue;
-        }
-        LIST_EACH (member, key->args) LIST_PUSH(p->owner, &select->groups, *member);
-    } while (parser_list_continues(p));
-    return VOLLEY_OK;
-}
-
 static volley_status parse_select(parser *p, ast_query *select, volley_error *err) {
     if (parser_accept(p, "from")) TRY(parse_from(p, &select->from, err));
     if (parser_accept(p, "select"))

@@ -120,6 +120,9 @@ bool parser_at_query_rest(parser *p);
 MUST_USE volley_status parse_query_rest(parser *p, size_t position, ast_query **query,
                                         volley_error *err);
 
+/* parse_group.c: what follows GROUP. */
+MUST_USE volley_status parse_group_by(parser *p, ast_query *select, volley_error *err);
+
 /* parse_from.c: what follows FROM. */
 MUST_USE volley_status parse_from(parser *p, const ast_table **out, volley_error *err);
 MUST_USE volley_status parse_table(parser *p, ast_table **out, volley_error *err);
