@@ -2,6 +2,7 @@
 
 #include "base/cpu.h"
 #include "base/utf8.h"
+#include "format/parquet/spark.h"
 #include "vector/calendar.h"
 #include <math.h>
 
@@ -280,23 +281,28 @@ static volley_status convert_interval(const conversion *job, volley_error *err) 
     return VOLLEY_OK;
 }
 
+static volley_status convert_values(const conversion *job, volley_error *err) {
+    switch (job->column->conversion) {
+    case PARQUET_AS_STORED: return VOLLEY_OK;
+    case PARQUET_AS_BOUNDED: return convert_bounded(job, err);
+    case PARQUET_AS_UNSIGNED: return convert_unsigned(job, err);
+    case PARQUET_AS_TIME: return convert_time(job, err);
+    case PARQUET_AS_TIMESTAMP: return convert_millis(job, err);
+    case PARQUET_AS_INT96: return convert_int96(job, err);
+    case PARQUET_AS_BYTES: return convert_bytes(job, err);
+    case PARQUET_AS_BIG_ENDIAN_DECIMAL: return convert_big_endian_decimal(job, err);
+    case PARQUET_AS_LONG_DECIMAL: return convert_long_decimal(job, err);
+    case PARQUET_AS_UUID: return convert_uuid(job, err);
+    case PARQUET_AS_FLOAT16: return convert_float16(job, err);
+    case PARQUET_AS_INTERVAL: return convert_interval(job, err);
+    }
+    UNREACHABLE();
+}
+
 volley_status parquet_convert(const parquet_column *column, parquet_stored stored, arena *owner,
                               vector *out, volley_error *err) {
     *out = vector_flat(column->type, stored.values, NULL);
-    const conversion job = {column, stored, owner, out};
-    switch (column->conversion) {
-    case PARQUET_AS_STORED: return VOLLEY_OK;
-    case PARQUET_AS_BOUNDED: return convert_bounded(&job, err);
-    case PARQUET_AS_UNSIGNED: return convert_unsigned(&job, err);
-    case PARQUET_AS_TIME: return convert_time(&job, err);
-    case PARQUET_AS_TIMESTAMP: return convert_millis(&job, err);
-    case PARQUET_AS_INT96: return convert_int96(&job, err);
-    case PARQUET_AS_BYTES: return convert_bytes(&job, err);
-    case PARQUET_AS_BIG_ENDIAN_DECIMAL: return convert_big_endian_decimal(&job, err);
-    case PARQUET_AS_LONG_DECIMAL: return convert_long_decimal(&job, err);
-    case PARQUET_AS_UUID: return convert_uuid(&job, err);
-    case PARQUET_AS_FLOAT16: return convert_float16(&job, err);
-    case PARQUET_AS_INTERVAL: return convert_interval(&job, err);
-    }
-    UNREACHABLE();
+    TRY(convert_values(&(conversion){column, stored, owner, out}, err));
+    if (column->calendar == PARQUET_GREGORIAN) return VOLLEY_OK;
+    return spark_rebase(column->calendar, out, stored.count, owner, err);
 }

@@ -21,6 +21,12 @@ typedef enum parquet_conversion {
     PARQUET_AS_INTERVAL,
 } parquet_conversion;
 
+typedef enum parquet_calendar {
+    PARQUET_GREGORIAN,
+    PARQUET_JULIAN,       /* Until 1582. See spark.h. */
+    PARQUET_JULIAN_LOCAL, /* The same, with days that begin in a zone whose history is not known. */
+} parquet_calendar;
+
 /* A top-level field. The members after `leaf_count` describe only one that is not nested. */
 typedef struct parquet_column {
     const char *name;
@@ -31,6 +37,7 @@ typedef struct parquet_column {
     bool is_optional;
     parquet_conversion conversion;
     parquet_time_unit unit;
+    parquet_calendar calendar;
     int32_t scale; /* Of a long decimal. */
     parquet_column_order order;
 } parquet_column;

@@ -2,6 +2,7 @@
 #include "format/parquet/file.h"
 #include "format/parquet/int96.h"
 #include "format/parquet/schema.h"
+#include "format/parquet/spark.h"
 
 #include <inttypes.h>
 
@@ -10,10 +11,6 @@ enum {
     CHUNK_BYTES_MIN = 3,
     ROW_GROUP_BYTES_MIN = 5,
 };
-
-static bool starts_with(thrift_bytes text, const char *prefix) {
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
 
 static ALWAYS_INLINE void read_chunk_metadata(thrift_reader *in, const parquet_file *file,
                                               parquet_chunk *chunk) {
@@ -93,21 +90,26 @@ static void read_column_orders(thrift_reader *in, thrift_type type, parquet_file
     }
 }
 
-static void read_key_values(thrift_reader *in, thrift_type type, parquet_file *file) {
+static void read_key_values(thrift_reader *in, thrift_type type, spark_marks *marks) {
     for (size_t left = thrift_struct_list(in, type, 1); left; left--) {
+        thrift_bytes key = {0}, text = {0};
         THRIFT_EACH_FIELD(in, member) {
             if (member.id == 1) {
-                file->is_from_spark |=
-                    starts_with(thrift_binary(in, member.type), "org.apache.spark.");
+                key = thrift_binary(in, member.type);
+            } else if (member.id == 2) {
+                text = thrift_binary(in, member.type);
             } else {
                 thrift_skip(in, member.type);
             }
         }
+        spark_note_key(marks, key, text);
     }
 }
 
 static volley_status read_metadata(parquet_file *file, arena *owner, volley_error *err) {
     thrift_reader *in = &(thrift_reader){file->footer, file->footer + file->footer_size};
+    thrift_bytes writer = {0};
+    spark_marks marks = {0};
     THRIFT_EACH_FIELD(in, member) {
         switch (member.id) {
         case 2: TRY(parquet_schema_read(in, member.type, owner, file, err)); break;
@@ -118,17 +120,20 @@ static volley_status read_metadata(parquet_file *file, arena *owner, volley_erro
             for (uint32_t i = 0; i < file->row_group_count; i++)
                 TRY(read_row_group(in, file, owner, &file->row_groups[i], err));
             break;
-        case 5: read_key_values(in, member.type, file); break;
-        case 6: /* The release of Arrow that mended this also renamed the writer. */
-            file->misorders_decimals =
-                starts_with(thrift_binary(in, member.type), "parquet-cpp version");
-            break;
+        case 5: read_key_values(in, member.type, &marks); break;
+        case 6: writer = thrift_binary(in, member.type); break;
         case 7: read_column_orders(in, member.type, file); break;
         default: thrift_skip(in, member.type);
         }
     }
     if (in->failed || !file->columns || !file->row_groups)
         return error_set(err, VOLLEY_CORRUPT, "its footer cannot be parsed");
+    /* The release of Arrow that mended this also renamed the writer. */
+    file->misorders_decimals = thrift_starts_with(writer, "parquet-cpp version");
+    /* Other tools add Spark's schema key, for Spark to read, without its version. */
+    marks.is_from_spark &= marks.has_version || thrift_starts_with(writer, "parquet-mr");
+    file->is_from_spark = marks.is_from_spark;
+    spark_choose_calendars(&marks, file);
     return VOLLEY_OK;
 }
 
@@ -181,13 +186,16 @@ static volley_status explain_bad_ending(const store_file *source, volley_error *
     char head[PARQUET_MAGIC_BYTES] = {0};
     uint64_t size = source->identity.size;
     TRY(store_read(source, 0, MIN(size, sizeof head), head, err));
-    if (memcmp(head, PARQUET_MAGIC, sizeof head) == 0) {
+    if (memcmp(head, PARQUET_MAGIC, sizeof head) == 0 ||
+        memcmp(head, PARQUET_MAGIC_ENCRYPTED, sizeof head) == 0) {
         error_format(err, VOLLEY_CORRUPT, "Parquet file \"%s\" is truncated", source->path);
         return error_detail(err, "Its %" PRIu64 " bytes do not end with a footer.", size);
     }
     error_format(err, VOLLEY_CORRUPT, "\"%s\" is not a Parquet file%s", source->path,
                  size ? "" : ": it is empty");
-    return size ? error_detail(err, "It neither begins nor ends with \"PAR1\".") : VOLLEY_CORRUPT;
+    if (size) error_detail(err, "It neither begins nor ends with \"PAR1\".");
+    return error_hint(err, "Only Parquet is read. To leave out the other files of a folder, use "
+                           "a glob such as 'folder/**/*.parquet'.");
 }
 
 static volley_status load_footer(const store_file *source, arena *owner, parquet_file *file,

@@ -1,4 +1,5 @@
 #include "format/parquet/convert.h"
+#include "format/parquet/spark.h"
 #include "format/parquet/thrift.h"
 
 typedef struct stated_bounds {
@@ -86,8 +87,9 @@ volley_status parquet_chunk_stats(const parquet_file *file, uint32_t row_group,
     stated_bounds bounds = trusted_bounds(file, column, &stated);
     TRY(decode_bound(column, bounds.min, owner, &out->min, err));
     TRY(decode_bound(column, bounds.max, owner, &out->max, err));
-    out->has_range =
-        !out->min.is_null && !out->max.is_null && value_compare(&out->min, &out->max) <= 0;
+    out->has_range = !out->min.is_null && !out->max.is_null &&
+                     value_compare(&out->min, &out->max) <= 0 &&
+                     spark_keeps_order(column->calendar, &out->min);
     out->may_have_null = column->is_optional && stated.null_count != 0;
     out->all_null =
         out->may_have_null && !out->has_range && (uint64_t)stated.null_count == group->row_count;

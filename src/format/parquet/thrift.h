@@ -26,6 +26,10 @@ typedef struct thrift_bytes {
     size_t size;
 } thrift_bytes;
 
+static inline bool thrift_starts_with(thrift_bytes text, const char *prefix) {
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
 static ALWAYS_INLINE void thrift_fail(thrift_reader *in) {
     in->at = in->end;
     in->failed = true;

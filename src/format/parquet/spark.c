@@ -1,0 +1,95 @@
+#include "format/parquet/spark.h"
+
+#include "vector/calendar.h"
+
+enum {
+    FIRST_GREGORIAN_DAY = -141427,
+    FIRST_DAY_OF_1900 = -25567,
+    JULIAN_MARCH_OF_YEAR_0 = CALENDAR_MARCH_OF_YEAR_0 - 2,
+    JULIAN_CYCLE_DAYS = 4 * 365 + 1,
+};
+
+static bool is_text(thrift_bytes bytes, const char *text) {
+    return bytes.size == strlen(text) && thrift_starts_with(bytes, text);
+}
+
+static bool is_utc(thrift_bytes zone) {
+    static const char *const names[] = {"UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (is_text(zone, names[i])) return true;
+    return false;
+}
+
+void spark_note_key(spark_marks *marks, thrift_bytes key, thrift_bytes text) {
+    marks->is_from_spark |= thrift_starts_with(key, "org.apache.spark.");
+    marks->has_legacy_dates |= is_text(key, "org.apache.spark.legacyDateTime");
+    marks->has_legacy_int96 |= is_text(key, "org.apache.spark.legacyINT96");
+    if (is_text(key, "org.apache.spark.timeZone")) marks->is_in_utc = is_utc(text);
+    if (is_text(key, "org.apache.spark.version")) { /* Which Spark 1 never wrote. */
+        marks->has_version = true;
+        marks->has_version_3 = !thrift_starts_with(text, "2.");
+        marks->has_version_3_1 = marks->has_version_3 && !thrift_starts_with(text, "3.0.");
+    }
+}
+
+static bool is_legacy(const spark_marks *marks, const parquet_column *column) {
+    if (column->conversion == PARQUET_AS_INT96)
+        return marks->has_legacy_int96 || !marks->has_version_3_1;
+    type_id id = column->type.id;
+    /* Spark 2 could not mark an instant as one. A later local timestamp is never rebased. */
+    if (id == TYPE_TIMESTAMP) return !marks->has_version_3;
+    return (id == TYPE_DATE || id == TYPE_TIMESTAMPTZ) &&
+           (marks->has_legacy_dates || !marks->has_version_3);
+}
+
+void spark_choose_calendars(const spark_marks *marks, parquet_file *file) {
+    for (uint32_t i = 0; marks->is_from_spark && i < file->column_count; i++) {
+        parquet_column *column = &file->columns[i];
+        if (!is_legacy(marks, column)) continue;
+        column->calendar = column->type.id == TYPE_DATE || marks->is_in_utc ? PARQUET_JULIAN
+                                                                            : PARQUET_JULIAN_LOCAL;
+    }
+}
+
+/* The days to add. A leap day that only the Julian calendar has becomes 1 March, as in Spark. */
+static int64_t julian_shift(int64_t days) {
+    if (days >= FIRST_GREGORIAN_DAY) return 0;
+    int64_t year = calendar_floor(4 * (days - JULIAN_MARCH_OF_YEAR_0) + 3, JULIAN_CYCLE_DAYS);
+    int64_t julian_march = JULIAN_MARCH_OF_YEAR_0 + calendar_floor(year * JULIAN_CYCLE_DAYS, 4);
+    return calendar_join((civil_date){(int32_t)year, 3, 1}) - julian_march;
+}
+
+static volley_status refuse_local_timestamp(volley_error *err) {
+    error_format(err, VOLLEY_UNSUPPORTED,
+                 "a timestamp before 1900 is in Spark's legacy calendar, in a time zone that is "
+                 "unknown or not UTC");
+    return error_hint(err, "Rewrite the file with Spark, with datetimeRebaseModeInWrite and "
+                           "int96RebaseModeInWrite set to CORRECTED.");
+}
+
+volley_status spark_rebase(parquet_calendar calendar, vector *values, size_t count, arena *owner,
+                           volley_error *err) {
+    if (values->type.id == TYPE_DATE) {
+        const int32_t *days = values->values;
+        int32_t *rebased = ALLOC(owner, int32_t, count);
+        for (size_t i = 0; i < count; i++) rebased[i] = (int32_t)(days[i] + julian_shift(days[i]));
+        values->values = rebased;
+        return VOLLEY_OK;
+    }
+    const int64_t *micros = values->values;
+    int64_t *rebased = ALLOC(owner, int64_t, count);
+    for (size_t i = 0; i < count; i++) {
+        rebased[i] = micros[i];
+        if (LIKELY(micros[i] >= FIRST_DAY_OF_1900 * MICROS_PER_DAY)) continue;
+        if (calendar == PARQUET_JULIAN_LOCAL) return refuse_local_timestamp(err);
+        rebased[i] += julian_shift(calendar_floor(micros[i], MICROS_PER_DAY)) * MICROS_PER_DAY;
+    }
+    values->values = rebased;
+    return VOLLEY_OK;
+}
+
+/* The hours of a Julian leap day fall among those of the day after it. */
+bool spark_keeps_order(parquet_calendar calendar, const value *least) {
+    return calendar == PARQUET_GREGORIAN || least->type.id == TYPE_DATE ||
+           least->as.i64 >= FIRST_GREGORIAN_DAY * MICROS_PER_DAY;
+}
