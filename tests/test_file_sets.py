@@ -108,6 +108,23 @@ def test_folder_with_a_log_is_refused(volley, tmp_path, log, name):
     assert volley.query(f"FROM '{tmp_path}/t/**/*.parquet'")["x"].to_pylist() == [1]
 
 
+def test_glob_that_matches_a_folder_by_its_extension(volley, tmp_path):
+    names = ["a.parquet/part-0.parquet", "a.parquet/part-1.parquet", "b.parquet"]
+    for name in names:
+        write(tmp_path / name, name=[name])
+    (tmp_path / "a.parquet/_SUCCESS").touch()
+    for pattern in ["*.parquet", "**/*.parquet"]:
+        assert volley.query(f"FROM '{tmp_path}/{pattern}'")["name"].to_pylist() == names
+
+
+@pytest.mark.parametrize("name", ["README.md", "notes.csv"])
+def test_stray_file_is_named(volley, tmp_path, name):
+    write(tmp_path / "a.parquet", x=[1])
+    (tmp_path / name).write_text("x,y\n1,2\n3,4\n5,6\n")
+    message = volley.error(f"FROM '{tmp_path}'")
+    assert f'{name}" is not a Parquet file' in message and "*.parquet" in message
+
+
 def test_folder_named_metadata_is_no_log(volley, tmp_path):
     write(tmp_path / "metadata/a.parquet", x=[1])
     assert volley.query(f"FROM '{tmp_path}'")["x"].to_pylist() == [1]

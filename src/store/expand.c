@@ -11,8 +11,9 @@ typedef struct expansion {
     const store *home;
     arena *owner, *scratch;
     store_paths *found;
-    bool is_whole_folder;     /* The user named a folder as a table, and did not pick files. */
-    LIST(const char *) parts; /* The pattern, cut at its slashes. */
+    bool is_whole_folder; /* The user named a folder as a table, and did not pick files. */
+    bool is_recursive;
+    LIST(const char *) parts;                /* The pattern, cut at its slashes. */
     const char *missed_folder, *missed_name; /* The first name that its folder lacked. */
 } expansion;
 
@@ -33,6 +34,14 @@ static bool name_matches(const char *part, const store_entry *entry) {
 
 static volley_status walk(expansion *self, const char *folder, uint32_t at, volley_error *err);
 
+static volley_status walk_whole_folder(const expansion *outer, const char *path, volley_error *err);
+
+/* Spark writes a folder where it is asked for "sales.parquet". A pattern that ends with an
+ * extension means such a folder too, and `**` enters it anyway. */
+static bool means_whole_folder(const expansion *self, const char *last_part) {
+    return !self->is_recursive && strchr(last_part, '.');
+}
+
 /* Follows an entry that part `at` has matched. */
 static volley_status follow(expansion *self, const char *folder, const store_entry *entry,
                             uint32_t at, volley_error *err) {
@@ -40,8 +49,11 @@ static volley_status follow(expansion *self, const char *folder, const store_ent
     if (is_last && entry->kind == STORE_FILE)
         LIST_PUSH(self->owner, self->found,
                   NEED(arena_printf(self->owner, "%s%s", folder, entry->name)));
-    if (is_last || entry->kind != STORE_FOLDER) return VOLLEY_OK;
-    return walk(self, NEED(arena_printf(self->scratch, "%s%s/", folder, entry->name)), at + 1, err);
+    if (entry->kind != STORE_FOLDER) return VOLLEY_OK;
+    const char *inner = NEED(arena_printf(self->scratch, "%s%s/", folder, entry->name));
+    if (!is_last) return walk(self, inner, at + 1, err);
+    return means_whole_folder(self, self->parts.items[at]) ? walk_whole_folder(self, inner, err)
+                                                           : VOLLEY_OK;
 }
 
 static volley_status walk_literal(expansion *self, const char *folder, uint32_t at,
@@ -87,17 +99,26 @@ static volley_status walk(expansion *self, const char *folder, uint32_t at, voll
 /* A `**` is always followed by another part. A second one would find files twice. */
 static volley_status split_pattern(expansion *self, const char *pattern, volley_error *err) {
     char *rest = NEED(arena_copy_text(self->scratch, pattern, strlen(pattern)));
-    bool is_recursive = false, ends_recursive = false;
+    bool ends_recursive = false;
     for (const char *part; (part = strsep(&rest, "/"));) {
         if (!*part) continue;
         ends_recursive = strcmp(part, "**") == 0;
-        if (is_recursive && ends_recursive)
+        if (self->is_recursive && ends_recursive)
             return error_set(err, VOLLEY_INVALID, "pattern \"%s\" has more than one **", pattern);
-        is_recursive |= ends_recursive;
+        self->is_recursive |= ends_recursive;
         LIST_PUSH(self->scratch, &self->parts, part);
     }
     if (ends_recursive) LIST_PUSH(self->scratch, &self->parts, "*");
     return VOLLEY_OK;
+}
+
+static volley_status walk_whole_folder(const expansion *outer, const char *path,
+                                       volley_error *err) {
+    expansion self = {outer->home, outer->owner, outer->scratch, outer->found,
+                      .is_whole_folder = true};
+    TRY(store_refuse_table_part(self.home, path, self.scratch, err));
+    TRY(split_pattern(&self, "**", err));
+    return walk(&self, path, 0, err);
 }
 
 static volley_status report_no_match(const expansion *self, const char *pattern, store_kind kind,
@@ -141,11 +162,7 @@ volley_status store_expand(const char *pattern, arena *owner, store_paths *out, 
         LIST_PUSH(owner, out, NEED(arena_copy_text(owner, pattern, length)));
     } else if (kind == STORE_FOLDER) {
         const char *slash = pattern[length - 1] == '/' ? "" : "/";
-        const char *folder = NEED(arena_printf(&scratch, "%s%s", pattern, slash));
-        self.is_whole_folder = true;
-        TRY(store_refuse_table_part(self.home, folder, &scratch, err));
-        TRY(split_pattern(&self, "**", err));
-        TRY(walk(&self, folder, 0, err));
+        TRY(walk_whole_folder(&self, NEED(arena_printf(&scratch, "%s%s", pattern, slash)), err));
     } else {
         TRY(split_pattern(&self, pattern, err));
         if (self.parts.count) TRY(walk(&self, pattern[0] == '/' ? "/" : "", 0, err));

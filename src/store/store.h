@@ -56,8 +56,9 @@ typedef LIST(const char *) store_paths;
 
 /* Appends, sorted, the files that a path, a folder or a glob names; none is an error. In a glob,
  * `*`, `?` and `[]` match within a name, and `**` matches any depth of folders without following
- * links to them. A folder means all the files below it, and is refused if a link or a table
- * format's log puts that in doubt. A leading "~/" is the home folder. Names that begin with "_" or
- * "." are a writer's bookkeeping, and match only a part of a glob that begins so too. */
+ * links to them. A folder, named or matched by its extension, means all the files below it, and is
+ * refused if a link or a table format's log puts that in doubt. A leading "~/" is the home folder.
+ * Names that begin with "_" or "." are a writer's bookkeeping, and match only a part of a glob that
+ * begins so too. */
 MUST_USE volley_status store_expand(const char *pattern, arena *owner, store_paths *out,
                                     volley_error *err);
