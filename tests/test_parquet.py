@@ -249,9 +249,9 @@ def test_int96(volley, path):
     assert values_of(volley, f"FROM '{path}'") == moments
 
 
-def write_int96(path, nanos):
+def write_int96(path, nanos, **options):
     table = pa.table({"x": pa.array(nanos, pa.timestamp("ns"))})
-    pq.write_table(table, path, use_deprecated_int96_timestamps=True)
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, **options)
     return table
 
 
@@ -261,7 +261,10 @@ def test_int96_keeps_nanoseconds(volley, path):
 
 
 def test_int96_never_drops_late_nanoseconds(volley, path):
-    write_int96(path, [1000] * 5000 + [1001])
+    nanos = [1000] * 5000 + [1001]
+    table = write_int96(path, nanos)  # The dictionary shows them from the start.
+    assert volley.query(f"FROM '{path}'").equals(table)
+    write_int96(path, nanos, use_dictionary=False)
     message = volley.error(f"SELECT max(x) FROM '{path}'")
     assert "INT96 timestamp has nanoseconds" in message and path.name in message
 
@@ -325,6 +328,15 @@ def test_one_huge_row_group_in_little_memory(volley, path):
     assert rows_of(result) == duckdb.sql(sql).fetchall()
     in_order = values_of(volley, f"SELECT i FROM '{path}' WHERE i % 100003 = 0")
     assert in_order == list(range(0, count, 100003))
+
+
+def test_long_strings_in_little_memory(volley, path):
+    """A whole batch of them would take 60 MB."""
+    table = pa.table({"x": [f"{i:05}" * 6000 for i in range(3000)]})
+    pq.write_table(table, path, use_dictionary=False, write_batch_size=8)
+    sql = f"SELECT sum(strlen(x))::BIGINT a, max(x) b FROM '{path}' WHERE x NOT LIKE '%z%'"
+    result = volley.query(sql, "--threads", "2", "--memory", "32MB")
+    assert rows_of(result) == [(3000 * 30000, "02999" * 6000)]
 
 
 def test_statistics_never_change_an_answer(volley, samples, path):

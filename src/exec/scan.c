@@ -8,7 +8,7 @@
 #include "vector/selection.h"
 
 enum {
-    ROWS_PER_WORKER_MIN = 16 << 10,
+    WINDOWS_PER_WORKER_MIN = 8,
     REVIEW_WINDOWS = 16, /* The filters are reviewed this often. */
     RETRY_REVIEWS = 8,   /* An idle sieve is tried again after this many reviews. */
     GROUPING_REACH = 16, /* How far back a conjunct looks for a filter on the same columns. */
@@ -30,6 +30,7 @@ typedef struct scan {
     LIST(scan_filter) filters;
     uint32_t movable_count; /* The filters after these can fail, and stay in their order. */
     table_scan *source;
+    size_t window_rows;
 } scan;
 
 typedef struct filter_state {
@@ -236,8 +237,7 @@ static volley_status scan_process(exec_local *base, const batch *input UNUSED, b
                                   volley_error *err) {
     scan_local *local = (scan_local *)base;
     const scan *self = scan_of(local);
-    size_t count =
-        MIN(base->op->node->options->batch_rows, local->morsel.row_count - local->next_row);
+    size_t count = MIN(self->window_rows, local->morsel.row_count - local->next_row);
     if (!count) return VOLLEY_OK;
     window current = {
         .rows = {.first = local->next_row, .count = count, .selected_count = count},
@@ -263,7 +263,10 @@ static volley_status scan_start(exec_operator *op, size_t *morsel_count, volley_
     scan *self = op->state;
     const table *source = self->plan->scan.source;
     const exec_options *options = op->node->options;
-    uint64_t rows_per_worker = (uint64_t)ROWS_PER_WORKER_MIN * options->batch_rows / BATCH_ROWS_MAX;
+    self->window_rows =
+        MIN(options->batch_rows, table_window_rows(source, self->plan->scan.fields.items,
+                                                   self->plan->scan.fields.count));
+    uint64_t rows_per_worker = WINDOWS_PER_WORKER_MIN * self->window_rows;
     *morsel_count = MIN(options->thread_count, source->row_count / rows_per_worker + 1);
     table_scan_request request = {.fields = self->plan->scan.fields.items,
                                   .field_count = self->plan->scan.fields.count,

@@ -136,8 +136,9 @@ static volley_status parquet_open_scan(const table *self, const table_scan_reque
                              wanted->name, self->name, type_name(wanted->type).text);
     }
     *out = (table_scan *)scan;
-    TRY(parquet_morsels_plan(scan->set, self->row_count, MAX(request->worker_count, 1), owner,
-                             &scan->morsels, err));
+    size_t window_rows = table_window_rows(self, scan->fields, scan->column_count);
+    TRY(parquet_morsels_plan(scan->set, self->row_count, window_rows, MAX(request->worker_count, 1),
+                             owner, &scan->morsels, err));
     return request->rank ? rank_morsels(scan, request, owner, err) : VOLLEY_OK;
 }
 

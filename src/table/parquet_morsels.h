@@ -12,9 +12,10 @@ typedef struct parquet_morsel {
 } parquet_morsel;
 typedef LIST(parquet_morsel) parquet_morsels;
 
-/* Appends the morsels in the order of the table, which has `row_count` rows. */
+/* Appends the morsels in the order of the table, which has `row_count` rows and is read
+ * `window_rows` at a time. */
 MUST_USE volley_status parquet_morsels_plan(const file_set *set, uint64_t row_count,
-                                            size_t worker_count, arena *owner, parquet_morsels *out,
-                                            volley_error *err);
+                                            size_t window_rows, size_t worker_count, arena *owner,
+                                            parquet_morsels *out, volley_error *err);
 /* Orders them by rank. Those that tie, such as the parts of a row group, stay in order. */
 void parquet_morsels_sort(parquet_morsels morsels);

@@ -63,3 +63,6 @@ struct table {
     uint64_t row_count;
     const double *field_bytes; /* The mean size of a value of each field, for estimates. */
 };
+
+/* How many rows of these fields to read at once: a whole batch, unless their values are long. */
+size_t table_window_rows(const table *self, const uint32_t *fields, size_t field_count);

@@ -31,7 +31,8 @@ static volley_status read_first_rows(const sampler *self, batch *out, volley_err
     TRY(source->ops->open_scan(source, &request, self->memory, &scan, err));
     TRY(source->ops->open_reader(scan, self->memory, &reader, err));
     TRY(source->ops->claim(reader, &morsel, err));
-    uint32_t count = (uint32_t)MIN(morsel.row_count, (uint64_t)BATCH_ROWS_MAX);
+    uint32_t count = (uint32_t)MIN(morsel.row_count,
+                                   table_window_rows(source, request.fields, request.field_count));
     vector *columns = NEW_ARRAY(self->memory, vector, self->fields.count);
     for (uint32_t i = 0; count && i < self->fields.count; i++)
         TRY(source->ops->read(reader, i, (table_rows){.count = count, .selected_count = count},
