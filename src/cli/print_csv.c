@@ -46,7 +46,7 @@ static volley_status put_header(printer *self, UNUSED volley_error *err) {
 
 static volley_status put_rows(printer *self, const batch *rows, volley_error *err) {
     const vector *columns;
-    TRY(printer_prepare(self, rows, &columns, err));
+    TRY(printer_prepare(self, rows, false, &columns, err));
     for (uint32_t row = 0; row < rows->row_count; row++) {
         for (uint32_t i = 0; i < rows->column_count; i++) {
             put_cell(self->out, &columns[i], row);

@@ -1,5 +1,6 @@
 /* One JSON object per row. Numbers keep every digit; what JSON has no type for is a string. */
 #include "cli/printer.h"
+#include "vector/nested.h"
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,6 +71,59 @@ static void put_cell(output *out, const vector *column, size_t row) {
     }
 }
 
+static volley_status put_nested(printer *self, const value *nested, volley_error *err);
+
+static volley_status put_as_text(printer *self, const value *item, volley_error *err) {
+    text_builder text = {.owner = &self->scratch};
+    value_print(&text, item);
+    const char *bytes = NEED(text_finish(&text));
+    put_string(self->out, bytes, text.length);
+    return VOLLEY_OK;
+}
+
+static volley_status put_item(printer *self, const nested_items *items, size_t index, sql_type type,
+                              volley_error *err) {
+    value item = nested_value(items, index, type);
+    if (!item.is_null && type_is_nested(type)) return put_nested(self, &item, err);
+    if (!item.is_null && type.id == TYPE_BLOB) return put_as_text(self, &item, err);
+    vector column = vector_flat(type, &item.as, &(uint64_t){!item.is_null});
+    put_cell(self->out, &column, 0);
+    return VOLLEY_OK;
+}
+
+static volley_status put_entry(printer *self, const nested_items *entries, size_t index,
+                               sql_type map, volley_error *err) {
+    value entry = nested_value(entries, index, type_element(map));
+    nested_items pair = nested_open(&entry.as.string);
+    value key = nested_value(&pair, 0, map.members[0].type);
+    TRY(put_as_text(self, &key, err));
+    output_byte(self->out, ':');
+    return put_item(self, &pair, 1, map.members[1].type, err);
+}
+
+/* Lists and tuples are arrays. Structs and maps are objects, whose keys are text. */
+static volley_status put_nested(printer *self, const value *nested, volley_error *err) {
+    sql_type type = nested->type;
+    nested_items items = nested_open(&nested->as.string);
+    bool is_array = type.id == TYPE_LIST || type_is_tuple(type);
+    output_byte(self->out, is_array ? '[' : '{');
+    for (size_t i = 0; i < items.count; i++) {
+        if (i) output_byte(self->out, ',');
+        if (type.id == TYPE_MAP) {
+            TRY(put_entry(self, &items, i, type, err));
+            continue;
+        }
+        const field *member = &type.members[type.id == TYPE_LIST ? 0 : i];
+        if (!is_array) {
+            put_string(self->out, member->name, strlen(member->name));
+            output_byte(self->out, ':');
+        }
+        TRY(put_item(self, &items, i, member->type, err));
+    }
+    output_byte(self->out, is_array ? ']' : '}');
+    return VOLLEY_OK;
+}
+
 static int compare_names(const void *a, const void *b) {
     return strcmp((*(const field *const *)a)->name, (*(const field *const *)b)->name);
 }
@@ -104,13 +158,18 @@ static volley_status choose_keys(printer *self, volley_error *err) {
 static volley_status put_rows(printer *self, const batch *rows, volley_error *err) {
     const char **keys = self->state;
     const vector *columns;
-    TRY(printer_prepare(self, rows, &columns, err));
+    TRY(printer_prepare(self, rows, true, &columns, err));
     for (uint32_t row = 0; row < rows->row_count; row++) {
         for (uint32_t i = 0; i < rows->column_count; i++) {
             output_byte(self->out, i ? ',' : '{');
             put_string(self->out, keys[i], strlen(keys[i]));
             output_byte(self->out, ':');
-            put_cell(self->out, &columns[i], row);
+            if (type_is_nested(columns[i].type) && validity_get(columns[i].validity, row)) {
+                value nested = vector_get(&columns[i], row);
+                TRY(put_nested(self, &nested, err));
+            } else {
+                put_cell(self->out, &columns[i], row);
+            }
         }
         output_text(self->out, "}\n");
     }

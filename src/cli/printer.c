@@ -15,7 +15,7 @@ const printer_format *printer_find(const char *name) {
     return NULL;
 }
 
-static volley_status blobs_to_text(vector *column, size_t count, arena *scratch,
+static volley_status views_to_text(vector *column, size_t count, arena *scratch,
                                    volley_error *err) {
     string_view *strings = NEW_ARRAY(scratch, string_view, count);
     for (size_t row = 0; row < count; row++) {
@@ -24,20 +24,21 @@ static volley_status blobs_to_text(vector *column, size_t count, arena *scratch,
         value_print(&text, &item);
         const char *bytes = NEED(text_finish(&text));
         if (text.length > STRING_LENGTH_MAX)
-            return error_set(err, VOLLEY_LIMIT_EXCEEDED, "the text of a BLOB is longer than 2 GiB");
+            return error_set(err, VOLLEY_LIMIT_EXCEEDED, "the text of a %s is longer than 2 GiB",
+                             type_name(item.type).text);
         strings[row] = string_make(bytes, text.length);
     }
     *column = vector_flat(type_of(TYPE_VARCHAR), strings, column->validity);
     return VOLLEY_OK;
 }
 
-volley_status printer_prepare(printer *self, const batch *rows, const vector **out,
-                              volley_error *err) {
+volley_status printer_prepare(printer *self, const batch *rows, bool keeps_nested,
+                              const vector **out, volley_error *err) {
     vector *columns = ALLOC(&self->scratch, vector, rows->column_count);
     for (uint32_t i = 0; i < rows->column_count; i++) {
         TRY(vector_normalize(&rows->columns[i], rows->row_count, &self->scratch, &columns[i], err));
-        if (columns[i].type.id == TYPE_BLOB)
-            TRY(blobs_to_text(&columns[i], rows->row_count, &self->scratch, err));
+        if (columns[i].type.id == TYPE_BLOB || (type_is_nested(columns[i].type) && !keeps_nested))
+            TRY(views_to_text(&columns[i], rows->row_count, &self->scratch, err));
     }
     *out = columns;
     return VOLLEY_OK;

@@ -29,10 +29,11 @@ const printer_format *printer_find(const char *name);
 MUST_USE volley_status printer_run(const printer_format *format, engine_statement *statement,
                                    output *out, volley_error *err);
 
-/* The batch's columns as text formats take them: flat, at full width, and with each BLOB turned
- * into its text. They are in the printer's scratch arena. */
-MUST_USE volley_status printer_prepare(printer *self, const batch *rows, const vector **out,
-                                       volley_error *err);
+/* The batch's columns as text formats take them: flat, at full width, and with each BLOB, and
+ * unless it is kept each nested value, turned into its text. They are in the printer's scratch
+ * arena. */
+MUST_USE volley_status printer_prepare(printer *self, const batch *rows, bool keeps_nested,
+                                       const vector **out, volley_error *err);
 /* For such a column that is not stored as strings, and a row that is not NULL. */
 static inline size_t printer_format_cell(char out[VALUE_TEXT_BYTES_MAX], const vector *column,
                                          size_t row) {

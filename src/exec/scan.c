@@ -150,7 +150,7 @@ static volley_status read_column(scan_local *local, window *current, uint32_t co
 static double column_cost(const scan_local *local, const vector *column) {
     if (column->shape == VECTOR_DICTIONARY && column->dictionary_size < local->morsel.row_count / 8)
         return 1;
-    return column->storage == STORAGE_STRING ? 12 : 2;
+    return storage_is_view(column->storage) ? 12 : 2;
 }
 
 /* Judges each entry once, where a dictionary has fewer of them than it has rows to judge. */

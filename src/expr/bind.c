@@ -136,9 +136,6 @@ volley_status expr_unify_operands(arena *owner, const expr **operands, size_t co
                      type_name(misfit->type).text);
         return error_hint(err, "Cast one of them.");
     }
-    if (type_is_nested(type))
-        return error_set(err, VOLLEY_UNSUPPORTED, "comparing %s values is not supported",
-                         type_name(type).text);
     /* Two clamped values would be equal, so only one side of any comparison is clamped. */
     bool clamps_first = count && overflows_decimal(operands[0], type);
     for (size_t i = 0; i < count; i++) {

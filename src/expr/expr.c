@@ -78,7 +78,7 @@ static const expr *constant_new(arena *owner, value item, bool is_literal) {
     string_view *string = &item.as.string;
     if (item.is_null) {
         item = value_null(item.type);
-    } else if (type_storage(item.type) == STORAGE_STRING && !string_is_inline(string)) {
+    } else if (storage_is_view(type_storage(item.type)) && !string_is_inline(string)) {
         string->pointer = arena_copy(owner, string->pointer, string->length);
         if (!string->pointer) return NULL;
     }
@@ -166,7 +166,7 @@ const expr *expr_with_args(arena *owner, const expr *node, const expr *const *ar
 static bool constant_identical(const value *a, const value *b) {
     if (a->is_null || b->is_null) return a->is_null == b->is_null;
     storage_kind storage = type_storage(a->type);
-    if (storage == STORAGE_STRING) return string_equal(&a->as.string, &b->as.string);
+    if (storage_is_view(storage)) return string_equal(&a->as.string, &b->as.string);
     return memcmp(&a->as, &b->as, storage_width(storage)) == 0;
 }
 

@@ -1,6 +1,8 @@
 #include "expr/order.h"
 
+#include "vector/nested.h"
 #include <math.h>
+#include <stdlib.h>
 
 enum { INSERTION_COUNT_MAX = 32, RADIX_BITS = 8, RADIX = 1 << RADIX_BITS, STRING_DIGIT_BYTES = 7 };
 #define SIGN_BIT (UINT64_C(1) << 63)
@@ -34,6 +36,21 @@ static ALWAYS_INLINE int128 wide_value(const void *values, storage_kind storage,
                                    : interval_length_micros(((const interval *)values)[row]);
 }
 
+/* A nested value has two digits: this prefix of its first item, and its rank among its ties. */
+static uint64_t nested_digit(const string_view *nested) {
+    nested_items items = nested_open(nested);
+    struct {
+        value_payload item;
+        char padding[sizeof(uint64_t)];
+    } first = {0};
+    if (!items.count) return 0;
+    if (!nested_get(&items, 0, &first.item)) return UINT64_MAX;
+    uint64_t prefix;
+    sort_prefixes(&prefix, &(sort_key){0},
+                  &(vector){.storage = nested_storage(&items, 0), .values = &first}, 1);
+    return prefix;
+}
+
 static ALWAYS_INLINE uint64_t value_digit(const void *values, storage_kind storage, size_t row,
                                           size_t index) {
     switch (storage) {
@@ -43,6 +60,7 @@ static ALWAYS_INLINE uint64_t value_digit(const void *values, storage_kind stora
     case STORAGE_F32: return float_digit(((const float *)values)[row]);
     case STORAGE_F64: return float_digit(((const double *)values)[row]);
     case STORAGE_STRING: return string_digit((const string_view *)values + row, index);
+    case STORAGE_NESTED: return nested_digit((const string_view *)values + row);
     default: {
         int128 number = wide_value(values, storage, row);
         return index == 0 ? (uint64_t)(number >> 64) ^ SIGN_BIT : (uint64_t)number;
@@ -127,6 +145,22 @@ static tie first_level(const sort_input *input, size_t first, size_t count, uint
     return (tie){first, count, key, key < input->key_count && !input->columns[key].validity};
 }
 
+static int compare_nested_items(const void *a, const void *b, void *values) {
+    const sort_item *x = a, *y = b;
+    const string_view *views = values;
+    return nested_compare(&views[x->row], &views[y->row]) ?: COMPARE(x->digit, y->digit);
+}
+
+static void load_nested_ranks(const string_view *values, sort_item *items, size_t count,
+                              uint64_t flip) {
+    for (size_t i = 0; i < count; i++) items[i].digit = i; /* Which keeps ties in order. */
+    qsort_r(items, count, sizeof *items, compare_nested_items, (void *)values);
+    for (size_t i = 0, rank = 0; i < count; i++) {
+        rank += i && !nested_equal(&values[items[i - 1].row], &values[items[i].row]);
+        items[i].digit = rank ^ flip;
+    }
+}
+
 static void load_digits(const sort_input *input, tie run, sort_item *items) {
     const sort_key *key = &input->keys[run.key];
     const vector *column = &input->columns[run.key];
@@ -138,6 +172,10 @@ static void load_digits(const sort_input *input, tie run, sort_item *items) {
     uint64_t flip = direction_mask(key);
     const void *values = column->values;
     storage_kind storage = column->storage;
+    if (storage == STORAGE_NESTED && run.level == 2) {
+        load_nested_ranks(values, items, run.count, flip);
+        return;
+    }
     for (size_t i = 0; i < run.count; i++)
         items[i].digit = value_digit(values, storage, items[i].row, run.level - 1) ^ flip;
 }
@@ -149,7 +187,7 @@ static bool has_next_level(const sort_input *input, tie run, uint64_t digit) {
     if (run.level == 0) return digit == key->nulls_first;
     if (storage == STORAGE_STRING)
         return (uint8_t)(digit ^ direction_mask(key)) > STRING_DIGIT_BYTES;
-    return is_wide(storage) && run.level == 1;
+    return (is_wide(storage) || storage == STORAGE_NESTED) && run.level == 1;
 }
 
 volley_status sort_rows(const sort_input *input, uint32_t *rows, size_t count, arena *scratch,

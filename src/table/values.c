@@ -29,7 +29,7 @@ static volley_status values_stats(const table *self, uint32_t field_index, UNUSE
         const value *cell = cell_at((const values_table *)self, row, field_index);
         stats.may_have_null |= cell->is_null;
         stats.all_null &= cell->is_null;
-        if (cell->is_null || is_nan(cell)) continue;
+        if (cell->is_null || is_nan(cell) || type_is_nested(cell->type)) continue;
         if (!stats.has_range || value_compare(cell, &stats.min) < 0) stats.min = *cell;
         if (!stats.has_range || value_compare(cell, &stats.max) > 0) stats.max = *cell;
         stats.has_range = true;
@@ -84,7 +84,7 @@ static volley_status values_read(table_reader *reader, size_t column, table_rows
         bitmap_set(validity, i);
     }
     /* The cells' strings need not be padded, as those of a vector must be. */
-    if (type_storage(type) == STORAGE_STRING)
+    if (storage_is_view(type_storage(type)))
         TRY(strings_own((string_view *)values, rows.selected_count, scratch, err));
     *out = vector_flat(type, values, has_null ? validity : NULL);
     return VOLLEY_OK;

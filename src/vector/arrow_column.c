@@ -1,5 +1,6 @@
 #include "vector/arrow_column.h"
 
+#include "vector/nested.h"
 #include "vector/value_text.h"
 #include <stdio.h>
 
@@ -29,10 +30,12 @@ static const arrow_type arrow_types[TYPE_COUNT] = {
     [TYPE_VARCHAR] = {ARROW_UTF8, "u"},
     [TYPE_BLOB] = {ARROW_BINARY, "z"},
     [TYPE_UUID] = {ARROW_UTF8, "u"},
+    [TYPE_LIST] = {ARROW_LIST, "+l"},
+    [TYPE_STRUCT] = {ARROW_STRUCT, "+s"},
+    [TYPE_MAP] = {ARROW_MAP, "+m"},
 };
 
 arrow_type arrow_type_of(sql_type type) {
-    assert(!type_is_nested(type));
     arrow_type result = arrow_types[type.id];
     if (type.id == TYPE_DECIMAL) {
         result.precision = type.precision;
@@ -40,6 +43,28 @@ arrow_type arrow_type_of(sql_type type) {
         snprintf(result.format, sizeof result.format, "d:%d,%d", type.precision, type.scale);
     }
     return result;
+}
+
+volley_status arrow_field_of(const field *column, arena *owner, arrow_field *out,
+                             volley_error *err) {
+    sql_type type = column->type;
+    uint32_t count = type.id == TYPE_MAP ? 1 : type.member_count;
+    arrow_field *children = ALLOC(owner, arrow_field, count);
+    const char *name = NEED(arena_copy_text(owner, column->name, strlen(column->name)));
+    *out = (arrow_field){name, type, true, count, children};
+    for (uint32_t i = 0; i < count; i++) {
+        field member = type.members[i];
+        if (type.id == TYPE_LIST) member.name = "l";
+        if (type.id == TYPE_MAP) member = (field){"entries", type_element(type)};
+        if (type_is_tuple(type)) member.name = NEED(arena_printf(owner, "element%u", i + 1));
+        TRY(arrow_field_of(&member, owner, &children[i], err));
+    }
+    if (type.id != TYPE_MAP) return VOLLEY_OK;
+    arrow_field *key = children->children;
+    children->is_nullable = key->is_nullable = false;
+    /* Arrow's null type is always nullable. A map with such keys is empty. */
+    if (key->type.id == TYPE_NULL) key->type = type_of(TYPE_INTEGER);
+    return VOLLEY_OK;
 }
 
 static void add_buffer(arrow_column *out, const void *data, size_t bytes) {
@@ -168,6 +193,40 @@ static volley_status convert_fixed(const vector *column, size_t count, arena *ow
     return VOLLEY_OK;
 }
 
+static volley_status convert_column(const vector *column, size_t count, arena *owner,
+                                    arrow_column *out, volley_error *err);
+
+static volley_status convert_lists(const vector *column, size_t count, arena *owner,
+                                   arrow_column *out, volley_error *err) {
+    SCOPED(arena) scratch = arena_init(owner->budget);
+    list_column lists;
+    TRY(list_unpack(column, count, &scratch, &lists, err));
+    size_t offset_bytes = (count + 1) * sizeof *lists.offsets;
+    add_buffer(out, NEED(arena_copy(owner, lists.offsets, offset_bytes)), offset_bytes);
+    out->child_count = 1;
+    out->children = ALLOC(owner, arrow_column, 1);
+    if (column->type.id == TYPE_MAP && column->type.members[0].type.id == TYPE_NULL) {
+        TRY(type_map(&scratch, type_of(TYPE_INTEGER), column->type.members[1].type,
+                     &lists.elements.type, err));
+        lists.elements.type = type_element(lists.elements.type);
+    }
+    return convert_column(&lists.elements, lists.offsets[count], owner, out->children, err);
+}
+
+static volley_status convert_structs(const vector *column, size_t count, arena *owner,
+                                     arrow_column *out, volley_error *err) {
+    SCOPED(arena) scratch = arena_init(owner->budget);
+    out->child_count = column->type.member_count;
+    out->children = ALLOC(owner, arrow_column, out->child_count);
+    for (uint32_t i = 0; i < out->child_count; i++) {
+        vector member;
+        TRY(struct_unpack(column, i, count, &scratch, &member, err));
+        TRY(convert_column(&member, count, owner, &out->children[i], err));
+        arena_reset(&scratch);
+    }
+    return VOLLEY_OK;
+}
+
 static volley_status convert_values(const vector *column, size_t count, arena *owner,
                                     arrow_column *out, volley_error *err) {
     switch (column->type.id) {
@@ -175,17 +234,25 @@ static volley_status convert_values(const vector *column, size_t count, arena *o
     case TYPE_VARCHAR:
     case TYPE_BLOB: return convert_strings(column, count, owner, out, err);
     case TYPE_UUID: return convert_uuids(column, count, owner, out, err);
+    case TYPE_LIST:
+    case TYPE_MAP: return convert_lists(column, count, owner, out, err);
+    case TYPE_STRUCT: return convert_structs(column, count, owner, out, err);
     default: return convert_fixed(column, count, owner, out, err);
     }
+}
+
+static volley_status convert_column(const vector *column, size_t count, arena *owner,
+                                    arrow_column *out, volley_error *err) {
+    *out = (arrow_column){.length = count, .null_count = column->type.id == TYPE_NULL ? count : 0};
+    if (column->type.id == TYPE_NULL) return VOLLEY_OK;
+    TRY(convert_validity(column, count, owner, out, err));
+    return convert_values(column, count, owner, out, err);
 }
 
 volley_status arrow_column_convert(const vector *column, size_t count, const char *name,
                                    arena *owner, arrow_column *out, volley_error *err) {
     assert(column->shape == VECTOR_FLAT);
-    *out = (arrow_column){.null_count = column->type.id == TYPE_NULL ? count : 0};
-    if (column->type.id == TYPE_NULL) return VOLLEY_OK;
-    TRY(convert_validity(column, count, owner, out, err));
-    if (convert_values(column, count, owner, out, err))
+    if (convert_column(column, count, owner, out, err))
         return error_prefix(err, "column \"%s\": ", name);
     return VOLLEY_OK;
 }

@@ -16,6 +16,9 @@ typedef enum arrow_kind {
     ARROW_TIME = 9,
     ARROW_TIMESTAMP = 10,
     ARROW_INTERVAL = 11,
+    ARROW_LIST = 12,
+    ARROW_STRUCT = 13,
+    ARROW_MAP = 17,
 } arrow_kind;
 
 typedef struct arrow_type {
@@ -26,15 +29,29 @@ typedef struct arrow_type {
     uint8_t precision, scale;
 } arrow_type;
 
-/* The type that DuckDB exports for a type that is not nested. */
+/* The type that DuckDB exports. */
 arrow_type arrow_type_of(sql_type type);
+
+typedef struct arrow_field {
+    const char *name;
+    sql_type type;
+    bool is_nullable;
+    uint32_t child_count;
+    struct arrow_field *children;
+} arrow_field;
+
+/* The result borrows nothing from `column` but the members of its type. */
+MUST_USE volley_status arrow_field_of(const field *column, arena *owner, arrow_field *out,
+                                      volley_error *err);
 
 enum { ARROW_BUFFERS_MAX = 3 };
 typedef struct arrow_column {
-    size_t null_count;
+    size_t length, null_count;
     size_t buffer_count;
     const void *buffers[ARROW_BUFFERS_MAX]; /* Validity comes first, and is NULL without NULLs. */
     size_t buffer_bytes[ARROW_BUFFERS_MAX];
+    uint32_t child_count;
+    struct arrow_column *children;
 } arrow_column;
 
 /* Copies the rows of a flat vector, with zeros under NULLs. Fails, naming the column, for a value

@@ -1,6 +1,7 @@
 #include "vector/hash.h"
 
 #include "base/cpu.h"
+#include "vector/nested.h"
 #include <math.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -24,6 +25,8 @@ uint64_t hash_string(const string_view *string) {
     return XXH3_64bits(string->pointer, string->length);
 }
 
+static uint64_t hash_nested(const string_view *nested);
+
 KERNEL(void, hash_values,
        (uint64_t *restrict out, storage_kind storage, const void *values, size_t count),
        (out, storage, values, count)) {
@@ -42,9 +45,25 @@ KERNEL(void, hash_values,
     case STORAGE_F64: HASH_EACH(double, hash_float(*item));
     case STORAGE_INTERVAL: HASH_EACH(interval, hash_wide(interval_length_micros(*item)));
     case STORAGE_STRING: HASH_EACH(string_view, hash_string(item));
+    case STORAGE_NESTED: HASH_EACH(string_view, hash_nested(item));
     default: UNREACHABLE();
     }
 #undef HASH_EACH
+}
+
+static uint64_t hash_nested(const string_view *nested) {
+    nested_items items = nested_open(nested);
+    if (items.storage <= STORAGE_I128 || items.storage == STORAGE_STRING)
+        return hash_string(nested); /* Such lists are equal only if their bytes are. */
+    uint64_t hash = items.count;
+    for (size_t i = 0; i < items.count; i++) {
+        value_payload item;
+        uint64_t next = HASH_OF_NULL;
+        if (nested_get(&items, i, &item))
+            hash_values_baseline(&next, nested_storage(&items, i), &item, 1);
+        hash = hash_combine(hash, next);
+    }
+    return hash_integer(hash);
 }
 
 uint64_t hash_value(const value *item) {

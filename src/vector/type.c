@@ -1,6 +1,5 @@
 #include "vector/type.h"
 
-#include "base/name.h"
 #include <stdio.h>
 
 static const struct {
@@ -38,11 +37,46 @@ static const struct {
     [TYPE_MAP] = {"MAP", STORAGE_NESTED},
 };
 
+static volley_status check_size(sql_type type, size_t depth, size_t *member_count,
+                                volley_error *err) {
+    if (depth > TYPE_DEPTH_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "a type is nested more than %d deep",
+                         TYPE_DEPTH_MAX);
+    *member_count += type.member_count;
+    if (*member_count > TYPE_MEMBERS_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "a type has more than %d members",
+                         TYPE_MEMBERS_MAX);
+    for (uint32_t i = 0; i < type.member_count; i++)
+        TRY(check_size(type.members[i].type, depth + 1, member_count, err));
+    return VOLLEY_OK;
+}
+
+static volley_status make_nested(type_id id, const field *members, size_t count, sql_type *out,
+                                 volley_error *err) {
+    *out = (sql_type){.id = id, .member_count = (uint32_t)count, .members = members};
+    return check_size(*out, 0, &(size_t){0}, err);
+}
+
+volley_status type_list(arena *owner, sql_type element, sql_type *out, volley_error *err) {
+    const field member = {"element", element};
+    return make_nested(TYPE_LIST, NEED(arena_copy(owner, &member, sizeof member)), 1, out, err);
+}
+
+volley_status type_map(arena *owner, sql_type key, sql_type mapped, sql_type *out,
+                       volley_error *err) {
+    const field members[] = {{"key", key}, {"value", mapped}};
+    return make_nested(TYPE_MAP, NEED(arena_copy(owner, members, sizeof members)), 2, out, err);
+}
+
+volley_status type_struct(const field *fields, size_t count, sql_type *out, volley_error *err) {
+    return make_nested(TYPE_STRUCT, fields, count, out, err);
+}
+
 bool type_equal(sql_type a, sql_type b) {
     if (a.id != b.id || a.precision != b.precision || a.scale != b.scale) return false;
     if (a.member_count != b.member_count) return false;
-    for (uint32_t i = 0; i < a.member_count; i++) {
-        if (a.id == TYPE_STRUCT && !name_equal(a.members[i].name, b.members[i].name)) return false;
+    for (uint32_t i = 0; a.members != b.members && i < a.member_count; i++) {
+        if (a.id == TYPE_STRUCT && strcmp(a.members[i].name, b.members[i].name) != 0) return false;
         if (!type_equal(a.members[i].type, b.members[i].type)) return false;
     }
     return true;

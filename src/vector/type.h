@@ -28,10 +28,10 @@ typedef enum __attribute__((packed)) type_id {
     TYPE_INTERVAL,
     TYPE_VARCHAR, /* Always valid UTF-8. */
     TYPE_BLOB,
-    TYPE_UUID, /* The big-endian number with its top bit flipped, so that it sorts as signed. */
-    TYPE_LIST, /* One member: the element. */
-    TYPE_STRUCT,
-    TYPE_MAP, /* Two members: the key and the value. */
+    TYPE_UUID,   /* The big-endian number with its top bit flipped, so that it sorts as signed. */
+    TYPE_LIST,   /* One member: the element. */
+    TYPE_STRUCT, /* The fields of a tuple, such as row(1, 2), have empty names. */
+    TYPE_MAP,    /* Two members: the key and the value. */
     TYPE_COUNT,
 } type_id;
 
@@ -44,7 +44,7 @@ typedef enum __attribute__((packed)) storage_kind {
     STORAGE_F64,
     STORAGE_INTERVAL,
     STORAGE_STRING, /* A string_view. */
-    STORAGE_NESTED, /* No operator computes on these, so the binder refuses to read them. */
+    STORAGE_NESTED, /* A string_view of the bytes that nested.h describes. */
     STORAGE_COUNT,
 } storage_kind;
 
@@ -97,6 +97,24 @@ static inline bool type_counts_nanos(type_id id) {
 static inline bool type_is_nested(sql_type type) {
     return type.id >= TYPE_LIST;
 }
+static inline bool type_is_tuple(sql_type type) {
+    return type.id == TYPE_STRUCT && type.member_count && !type.members[0].name[0];
+}
+/* The element of a list, or the entry of a map: a struct of its key and its value. */
+static inline sql_type type_element(sql_type type) {
+    if (type.id == TYPE_LIST) return type.members[0].type;
+    type.id = TYPE_STRUCT;
+    return type;
+}
+
+/* These refuse a type that is deeper, or has more members at all its levels, than the limits. So
+ * whatever walks a type or a value may recurse. type_struct borrows its fields. */
+enum { TYPE_DEPTH_MAX = 100, TYPE_MEMBERS_MAX = 100000 };
+MUST_USE volley_status type_list(arena *owner, sql_type element, sql_type *out, volley_error *err);
+MUST_USE volley_status type_map(arena *owner, sql_type key, sql_type mapped, sql_type *out,
+                                volley_error *err);
+MUST_USE volley_status type_struct(const field *fields, size_t count, sql_type *out,
+                                   volley_error *err);
 
 bool type_equal(sql_type a, sql_type b);
 storage_kind type_storage(sql_type type);
@@ -113,8 +131,12 @@ typedef struct type_label {
 type_label type_name(sql_type type);
 
 static inline size_t storage_width(storage_kind storage) {
-    static const uint8_t widths[STORAGE_COUNT] = {1, 4, 8, 16, 4, 8, 16, 16, 0};
+    static const uint8_t widths[STORAGE_COUNT] = {1, 4, 8, 16, 4, 8, 16, 16, 16};
     return widths[storage];
+}
+/* Whether a value is a string_view, whose bytes must be owned by whoever keeps it. */
+static inline bool storage_is_view(storage_kind storage) {
+    return storage >= STORAGE_STRING;
 }
 
 /* Whether a value is a string_view, whose bytes belong to someone else. */

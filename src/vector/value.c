@@ -1,5 +1,7 @@
 #include "vector/value.h"
 
+#include "vector/nested.h"
+
 value value_from_integer(sql_type type, int128 number) {
     value item = {.type = type, .as.i128 = 0};
     memcpy(&item.as, &number, storage_width(type_storage(type)));
@@ -29,6 +31,7 @@ int storage_compare(storage_kind storage, const void *a, const void *b) {
         return COMPARE(interval_length_micros(*(const interval *)a),
                        interval_length_micros(*(const interval *)b));
     case STORAGE_STRING: return string_compare(a, b);
+    case STORAGE_NESTED: return nested_compare(a, b);
     default: UNREACHABLE();
     }
 #undef COMPARE_AS

@@ -3,19 +3,21 @@
 #include "vector/string_view.h"
 #include "vector/type.h"
 
+typedef union value_payload {
+    uint8_t boolean;
+    int32_t i32;
+    int64_t i64;
+    int128 i128;
+    float f32;
+    double f64;
+    interval span;
+    string_view string; /* Also of a nested value. */
+} value_payload;
+
 typedef struct value {
     sql_type type;
     bool is_null;
-    union { /* The member for type_storage(type). */
-        uint8_t boolean;
-        int32_t i32;
-        int64_t i64;
-        int128 i128;
-        float f32;
-        double f64;
-        interval span;
-        string_view string;
-    } as;
+    value_payload as; /* The member for type_storage(type). */
 } value;
 
 static inline value value_null(sql_type type) {

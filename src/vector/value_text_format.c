@@ -239,6 +239,8 @@ void value_print(text_builder *text, const value *item) {
         text_append(text, string_data(&item->as.string), item->as.string.length);
     } else if (item->type.id == TYPE_BLOB) {
         print_blob(text, &item->as.string);
+    } else if (type_is_nested(item->type)) {
+        nested_print(text, item);
     } else {
         char formatted[VALUE_TEXT_BYTES_MAX];
         text_append(text, formatted, value_format(formatted, item->type, &item->as));

@@ -29,7 +29,7 @@ volley_status vector_constant(const value *item, arena *owner, vector *out, voll
     *out = vector_flat(item->type, &copy->as, item->is_null ? NEW(owner, uint64_t) : NULL);
     out->shape = VECTOR_CONSTANT;
     if (out->storage == STORAGE_I128 && copy->as.i128 == copy->as.i64) out->storage = STORAGE_I64;
-    if (out->storage == STORAGE_STRING) TRY(string_own(&copy->as.string, owner, err));
+    if (storage_is_view(out->storage)) TRY(string_own(&copy->as.string, owner, err));
     return VOLLEY_OK;
 }
 
@@ -164,7 +164,7 @@ volley_status vector_copy(const vector *column, size_t count, arena *owner, aren
     if (copy.validity)
         copy.validity =
             NEED(arena_copy(owner, copy.validity, bitmap_words(count) * sizeof(uint64_t)));
-    if (copy.storage == STORAGE_STRING)
+    if (storage_is_view(copy.storage))
         TRY(strings_own((string_view *)copy.values, count, heap, err));
     *out = copy;
     return VOLLEY_OK;

@@ -42,7 +42,7 @@ volley_status group_layout_pack(const group_layout *layout, const vector *keys, 
     for (uint32_t key = 0; key < layout->keys.count; key++) {
         vector flat;
         TRY(vector_normalize(&keys[key], count, scratch, &flat, err));
-        hashed[key] = flat.storage == STORAGE_STRING ? keys[key] : flat;
+        hashed[key] = storage_is_view(flat.storage) ? keys[key] : flat;
         size_t width = key_width(layout, key);
         char *first = rows + layout->key_offsets[key];
         copy_strided(first, stride, flat.values, width, width, count);

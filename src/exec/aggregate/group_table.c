@@ -10,7 +10,7 @@ static ALWAYS_INLINE uint64_t slot_tag(uint64_t hash) {
 }
 
 static bool is_string_key(const group_layout *layout, uint32_t key) {
-    return layout->key_storages[key] == STORAGE_STRING;
+    return storage_is_view(layout->key_storages[key]);
 }
 
 volley_status group_table_init(group_table *self, const group_layout *layout, arena *owner,

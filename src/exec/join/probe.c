@@ -125,7 +125,7 @@ static volley_status start_input(probe_local *local, const batch *input, volley_
     for (uint32_t i = 0; i < self->keys.count; i++) {
         /* Flattened in place, so that the checks and the output need not decode it again. */
         vector *key = &columns[self->left.key_positions[i]];
-        if (key->storage != STORAGE_STRING) TRY(vector_flatten(key, count, memory, key, err));
+        if (!storage_is_view(key->storage)) TRY(vector_flatten(key, count, memory, key, err));
         keys[i] = *key;
     }
     bool is_existence = join_tests_existence(self->kind);

@@ -66,6 +66,10 @@ static ALWAYS_INLINE bool beats(pick_rule rule, storage_kind storage, const void
         string_view held = picked_string_view(state);
         return BEATS(string_compare(item, &held), 0);
     }
+    case STORAGE_NESTED: {
+        string_view held = picked_string_view(state);
+        return BEATS(storage_compare(storage, item, &held), 0);
+    }
     default: return BEATS(storage_compare(storage, item, state), 0);
     }
 #undef BEATS_AS
@@ -86,7 +90,7 @@ static ALWAYS_INLINE bool offer(pick_rule rule, storage_kind storage, void *stat
         memcpy(state, &held, storage_width(storage));
     } else if (!is_taken) {
         return true;
-    } else if (storage != STORAGE_STRING) {
+    } else if (!storage_is_view(storage)) {
         memcpy(state, item, storage_width(storage));
     } else if (!picked_string_set(state, item, heap)) {
         return false;
@@ -111,6 +115,7 @@ static ALWAYS_INLINE void offer_null(pick_rule rule, storage_kind storage, void 
         FOR_STORAGE_CASE(STORAGE_F64, statement)                                                   \
         FOR_STORAGE_CASE(STORAGE_INTERVAL, statement)                                              \
         FOR_STORAGE_CASE(STORAGE_STRING, statement)                                                \
+        FOR_STORAGE_CASE(STORAGE_NESTED, statement)                                                \
     default: UNREACHABLE();                                                                        \
     }
 #define FOR_STORAGE_CASE(kind, statement)                                                          \
@@ -199,8 +204,8 @@ static ALWAYS_INLINE bool merge_states(pick_rule rule, storage_kind storage, agg
         if (status == PICKED_NULL) offer_null(rule, storage, state);
         if (status != PICKED_VALUE) continue;
         string_view string;
-        if (storage == STORAGE_STRING) string = picked_string_view((const picked_string *)from);
-        if (!offer(rule, storage, state, storage == STORAGE_STRING ? (const char *)&string : from,
+        if (storage_is_view(storage)) string = picked_string_view((const picked_string *)from);
+        if (!offer(rule, storage, state, storage_is_view(storage) ? (const char *)&string : from,
                    heap))
             return false;
     }
@@ -208,7 +213,7 @@ static ALWAYS_INLINE bool merge_states(pick_rule rule, storage_kind storage, agg
 }
 
 static ALWAYS_INLINE bool picked_value(void *out, const void *state, storage_kind storage) {
-    if (storage == STORAGE_STRING) {
+    if (storage_is_view(storage)) {
         *(string_view *)out = picked_string_view(state);
     } else {
         memcpy(out, state, storage_width(storage));
@@ -265,6 +270,8 @@ static volley_status finish_i128(const aggregate_call *call, const char *states,
         [STORAGE_I128] = {24, name##_update, NULL, name##_merge, finish_i128},                     \
         [STORAGE_INTERVAL] = {24, name##_update, NULL, name##_merge, finish_16_bytes},             \
         [STORAGE_STRING] = {sizeof(picked_string), name##_update, NULL, name##_merge,              \
+                            finish_string, .holds_string = true},                                  \
+        [STORAGE_NESTED] = {sizeof(picked_string), name##_update, NULL, name##_merge,              \
                             finish_string, .holds_string = true},                                  \
     }
 

@@ -199,7 +199,7 @@ static bool accepts(const aggregate_def *row, const expr *arg, sql_type *wanted)
     bool is_as_is = row->param == ANY_TYPE || row->param == arg->type.id ||
                     (row->param == TYPE_HUGEINT && type_is_integer(arg->type));
     *wanted = is_as_is ? arg->type : type_of(row->param);
-    if (is_as_is) return !type_is_nested(arg->type) || row->counts;
+    if (is_as_is) return true;
     if (row->param == TYPE_DOUBLE && type_is_numeric(arg->type)) return true;
     if (row->param == TYPE_TIMESTAMP_NS && arg->type.id == TYPE_DATE) return true;
     return row->param && arg->type.id == TYPE_NULL;

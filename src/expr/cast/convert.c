@@ -85,7 +85,7 @@ static volley_status cast_instant(void *out, func_call *call, volley_error *err)
 
 static volley_status value_to_text(const value *item, arena *owner, string_view *out,
                                    volley_error *err) {
-    if (item->type.id != TYPE_BLOB) {
+    if (!storage_is_view(type_storage(item->type))) {
         char bytes[VALUE_TEXT_BYTES_MAX];
         *out = string_make(bytes, value_format(bytes, item->type, &item->as));
         return string_own(out, owner, err);
@@ -94,8 +94,8 @@ static volley_status value_to_text(const value *item, arena *owner, string_view 
     value_print(&text, item);
     const char *bytes = NEED(text_finish(&text));
     if (text.length > STRING_LENGTH_MAX)
-        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "the text of a BLOB is longer than %zu bytes",
-                         STRING_LENGTH_MAX);
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "the text of a %s is longer than %zu bytes",
+                         type_name(item->type).text, STRING_LENGTH_MAX);
     *out = string_make(bytes, text.length);
     return VOLLEY_OK;
 }

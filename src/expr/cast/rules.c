@@ -21,9 +21,9 @@ static bool is_number_or_boolean(sql_type type) {
 }
 
 bool cast_exists(sql_type from, sql_type to) {
-    if (from.id == TYPE_NULL || type_equal(from, to)) return true;
+    if (from.id == TYPE_NULL || to.id == TYPE_VARCHAR || type_equal(from, to)) return true;
     if (type_is_nested(from) || type_is_nested(to) || to.id == TYPE_NULL) return false;
-    if (from.id == TYPE_VARCHAR || to.id == TYPE_VARCHAR) return true;
+    if (from.id == TYPE_VARCHAR) return true;
     if (is_number_or_boolean(from)) return is_number_or_boolean(to);
     if (cast_is_instant(from))
         return cast_is_instant(to) || (type_is_time_of_day(to.id) && from.id != TYPE_DATE);

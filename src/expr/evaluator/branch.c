@@ -232,7 +232,7 @@ static volley_status deal_unless_null(deal *self, step *arg, frame *part, volley
     vector found = result;
     found.validity = NULL;
     TRY(vector_gather(&found, self->picked, count, self->rows->scratch, &found, err));
-    if (found.storage == STORAGE_STRING && part->scratch != self->rows->scratch)
+    if (storage_is_view(found.storage) && part->scratch != self->rows->scratch)
         TRY(strings_own((string_view *)found.values, count, self->rows->scratch, err));
     selection_lift(self->taken, self->picked, count, part);
     TRY(merge_put(&self->merged, &found, self->taken, count, err));

@@ -57,7 +57,7 @@ static void inherit_traits(step *self) {
     self->sole_column = self->tree->kind == EXPR_COLUMN ? self : NULL;
     for (size_t i = 0; i < self->arg_count; i++) {
         const step *arg = self->args[i];
-        self->is_costly |= arg->is_costly || (type_storage(arg->tree->type) == STORAGE_STRING &&
+        self->is_costly |= arg->is_costly || (storage_is_view(type_storage(arg->tree->type)) &&
                                               self->tree->kind != EXPR_IS_NULL);
         if (!arg->tree->has_columns) continue;
         has_several |=

@@ -38,7 +38,7 @@ static volley_status compute_part(step *self, const frame *rows, const vector *e
     uint32_t *places = ALLOC(&scratch, uint32_t, count);
     selection_fill(places, (uint32_t)first, count);
     TRY(merge_put(results, &result, places, count, err));
-    if (result.storage != STORAGE_STRING) return VOLLEY_OK;
+    if (!storage_is_view(result.storage)) return VOLLEY_OK;
     return strings_own((string_view *)results->result.values + first, count, results->owner, err);
 }
 

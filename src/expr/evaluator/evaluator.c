@@ -81,7 +81,7 @@ volley_status expr_evaluate_constant(arena *owner, const expr *tree, value *out,
         TRY(step_run(root, &row, &result, err));
         item = vector_get(&result, 0);
     }
-    if (!item.is_null && type_storage(item.type) == STORAGE_STRING)
+    if (!item.is_null && storage_is_view(type_storage(item.type)))
         TRY(string_own(&item.as.string, owner, err));
     *out = item;
     return VOLLEY_OK;

@@ -1,6 +1,7 @@
 #include "expr/kernels/compare.h"
 
 #include "base/cpu.h"
+#include "vector/nested.h"
 
 integer_range compare_range(compare_op op, int128 bound) {
     const integer_range none = {1, 0};
@@ -21,6 +22,7 @@ integer_range compare_range(compare_op op, int128 bound) {
 #define SPAN_EQUAL(x, y) (interval_length_micros(*(x)) == interval_length_micros(*(y)))
 #define SPAN_LESS(x, y) (interval_length_micros(*(x)) < interval_length_micros(*(y)))
 #define STRING_LESS(x, y) (string_compare(x, y) < 0)
+#define NESTED_LESS(x, y) (nested_compare(x, y) < 0)
 
 /* `op` is =, < or >, and `flip` makes the other three of them. */
 #define COMPARE_PARAMETERS                                                                         \
@@ -58,6 +60,7 @@ static void compare_bool COMPARE_PARAMETERS COMPARE_BODY(uint8_t, PLAIN_EQUAL, P
 static void compare_i128 COMPARE_PARAMETERS COMPARE_BODY(int128, PLAIN_EQUAL, PLAIN_LESS)
 static void compare_intervals COMPARE_PARAMETERS COMPARE_BODY(interval, SPAN_EQUAL, SPAN_LESS)
 static void compare_strings COMPARE_PARAMETERS COMPARE_BODY(string_view, string_equal, STRING_LESS)
+static void compare_nested COMPARE_PARAMETERS COMPARE_BODY(string_view, nested_equal, NESTED_LESS)
 
 /* A short string is its view, so this needs no branch. */
 KERNEL(void, equal_short_string,
@@ -83,6 +86,7 @@ void compare_vectors(uint8_t *out, compare_op op, const vector *left, const vect
     case STORAGE_F32: RUN(DISPATCH(compare_f32)); break;
     case STORAGE_F64: RUN(DISPATCH(compare_f64)); break;
     case STORAGE_INTERVAL: RUN(compare_intervals); break;
+    case STORAGE_NESTED: RUN(compare_nested); break;
     case STORAGE_STRING:
         if (is_constant && op == COMPARE_EQ && string_is_inline(right->values)) {
             const string_view *wanted = right->values;

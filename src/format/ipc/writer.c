@@ -80,16 +80,18 @@ static void put_type(text_builder *bytes, flatbuffer_slot slot, type_id id, arro
     }
 }
 
-static void put_field(text_builder *bytes, flatbuffer_slot slot, const field *column) {
+static void put_field(text_builder *bytes, flatbuffer_slot slot, const arrow_field *column) {
     arrow_type type = arrow_type_of(column->type);
     flatbuffer_slot name, type_table, children;
     FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_REFERENCE(&name),
-                     FLATBUFFER_SCALAR(bool, true) /* nullable */,
+                     FLATBUFFER_SCALAR(bool, column->is_nullable),
                      FLATBUFFER_SCALAR(uint8_t, type.kind), FLATBUFFER_REFERENCE(&type_table),
                      {0} /* dictionary */, FLATBUFFER_REFERENCE(&children));
     flatbuffer_string(bytes, name, column->name);
     put_type(bytes, type_table, column->type.id, type);
-    flatbuffer_references(bytes, children, 0);
+    flatbuffer_slot first = flatbuffer_references(bytes, children, column->child_count);
+    for (uint32_t i = 0; i < column->child_count; i++)
+        put_field(bytes, first + i * sizeof(uint32_t), &column->children[i]);
 }
 
 volley_status ipc_write_schema(ipc_sink sink, const field *fields, uint32_t count, arena *scratch,
@@ -98,46 +100,64 @@ volley_status ipc_write_schema(ipc_sink sink, const field *fields, uint32_t coun
     flatbuffer_slot header = begin_message(&bytes, HEADER_SCHEMA, 0), list;
     FLATBUFFER_TABLE(&bytes, header, {0} /* little-endian */, FLATBUFFER_REFERENCE(&list));
     flatbuffer_slot first = flatbuffer_references(&bytes, list, count);
-    for (uint32_t i = 0; i < count; i++)
-        put_field(&bytes, first + i * sizeof(uint32_t), &fields[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        arrow_field column;
+        TRY(arrow_field_of(&fields[i], scratch, &column, err));
+        put_field(&bytes, first + i * sizeof(uint32_t), &column);
+    }
     return write_message(sink, &bytes, err);
 }
 
-static void write_buffers(ipc_sink sink, const arrow_column *column) {
-    static const char zeros[BODY_ALIGNMENT];
+typedef struct batch_body {
+    LIST(field_node) nodes;
+    LIST(body_range) ranges;
+    LIST(const void *) buffers; /* One per range. */
+    size_t bytes;
+} batch_body;
+
+static volley_status add_column(batch_body *body, const arrow_column *column, arena *scratch,
+                                volley_error *err) {
+    LIST_PUSH(scratch, &body->nodes, (field_node){column->length, column->null_count});
     for (size_t i = 0; i < column->buffer_count; i++) {
-        if (!column->buffer_bytes[i]) continue;
-        sink.write(sink.context, column->buffers[i], column->buffer_bytes[i]);
-        sink.write(sink.context, zeros, -column->buffer_bytes[i] % BODY_ALIGNMENT);
+        LIST_PUSH(scratch, &body->ranges, (body_range){body->bytes, column->buffer_bytes[i]});
+        LIST_PUSH(scratch, &body->buffers, column->buffers[i]);
+        body->bytes += ROUND_UP(column->buffer_bytes[i], BODY_ALIGNMENT);
+    }
+    for (uint32_t i = 0; i < column->child_count; i++)
+        TRY(add_column(body, &column->children[i], scratch, err));
+    return VOLLEY_OK;
+}
+
+static void write_body(ipc_sink sink, const batch_body *body) {
+    static const char zeros[BODY_ALIGNMENT];
+    for (size_t i = 0; i < body->ranges.count; i++) {
+        size_t length = body->ranges.items[i].length;
+        if (!length) continue;
+        sink.write(sink.context, body->buffers.items[i], length);
+        sink.write(sink.context, zeros, -length % BODY_ALIGNMENT);
     }
 }
 
 volley_status ipc_write_batch(ipc_sink sink, const field *fields, const batch *rows, arena *scratch,
                               volley_error *err) {
-    size_t count = rows->column_count, range_count = 0, body_bytes = 0;
-    arrow_column *columns = ALLOC(scratch, arrow_column, count);
-    field_node *nodes = ALLOC(scratch, field_node, count);
-    body_range *ranges = ALLOC(scratch, body_range, count * ARROW_BUFFERS_MAX);
-    for (size_t i = 0; i < count; i++) {
-        arrow_column *column = &columns[i];
+    batch_body body = {0};
+    for (size_t i = 0; i < rows->column_count; i++) {
+        arrow_column column;
         TRY(arrow_column_convert(&rows->columns[i], rows->row_count, fields[i].name, scratch,
-                                 column, err));
-        nodes[i] = (field_node){rows->row_count, column->null_count};
-        for (size_t j = 0; j < column->buffer_count; j++) {
-            ranges[range_count++] = (body_range){body_bytes, column->buffer_bytes[j]};
-            body_bytes += ROUND_UP(column->buffer_bytes[j], BODY_ALIGNMENT);
-        }
+                                 &column, err));
+        TRY(add_column(&body, &column, scratch, err));
     }
 
     text_builder bytes = {.owner = scratch};
-    flatbuffer_slot header = begin_message(&bytes, HEADER_RECORD_BATCH, body_bytes);
+    flatbuffer_slot header = begin_message(&bytes, HEADER_RECORD_BATCH, body.bytes);
     flatbuffer_slot node_list, range_list;
     FLATBUFFER_TABLE(&bytes, header, FLATBUFFER_SCALAR(int64_t, rows->row_count),
                      FLATBUFFER_REFERENCE(&node_list), FLATBUFFER_REFERENCE(&range_list));
-    flatbuffer_structs(&bytes, node_list, nodes, sizeof *nodes, count);
-    flatbuffer_structs(&bytes, range_list, ranges, sizeof *ranges, range_count);
+    flatbuffer_structs(&bytes, node_list, body.nodes.items, sizeof(field_node), body.nodes.count);
+    flatbuffer_structs(&bytes, range_list, body.ranges.items, sizeof(body_range),
+                       body.ranges.count);
     TRY(write_message(sink, &bytes, err));
-    for (size_t i = 0; i < count; i++) write_buffers(sink, &columns[i]);
+    write_body(sink, &body);
     return VOLLEY_OK;
 }
 

@@ -21,7 +21,7 @@ static double range_size(key_range range) {
 
 static double type_bytes(sql_type type) {
     storage_kind storage = type_storage(type);
-    return storage == STORAGE_STRING ? UNKNOWN_STRING_BYTES : (double)storage_width(storage);
+    return storage_is_view(storage) ? UNKNOWN_STRING_BYTES : (double)storage_width(storage);
 }
 
 column_facts opt_facts(const opt_context *ctx, const expr *tree) {

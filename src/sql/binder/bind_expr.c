@@ -211,6 +211,6 @@ volley_status bind_evaluate(binder *b, const expr *constant, sql_type type, valu
     }
     SCOPED(arena) scratch = arena_init(b->owner->budget);
     TRY(expr_evaluate_constant(&scratch, constant, out, err));
-    if (out->is_null || type_storage(type) != STORAGE_STRING) return VOLLEY_OK;
+    if (out->is_null || !storage_is_view(type_storage(type))) return VOLLEY_OK;
     return string_own(&out->as.string, b->owner, err);
 }

@@ -1,0 +1,119 @@
+/* nested.h: lists, structs and maps. A nested value is one run of bytes behind a string_view, with
+ * no pointer and no alignment in it, so it is owned, copied and written out as a string is. It
+ * names the storage of its items, so it is compared and hashed without its type.
+ *
+ *     no bytes   the empty list or map; also what may lie under any NULL
+ *     list       header, a validity bitmap if some item is NULL, then either the items end to end
+ *                or, for items that are views, the end offset of each and their bytes
+ *     struct     header, a byte per field with its storage or NESTED_NULL, end offsets, bytes
+ *     map        a list of structs of a key and a value
+ *
+ * Items are at their type's full width. What is read borrows from the value. Nothing here keeps
+ * state; see nested_build.h to make values. */
+#pragma once
+#include "vector/vector.h"
+
+enum { NESTED_ITEMS_MAX = (1 << 27) - 1, NESTED_MIXED = 15, NESTED_NULL = 15 };
+_Static_assert((int)STORAGE_COUNT <= NESTED_MIXED, "a storage must fit a header");
+
+typedef struct nested_header {
+    uint32_t count : 27;
+    uint32_t storage : 4; /* NESTED_MIXED in a struct. */
+    uint32_t has_nulls : 1;
+} nested_header;
+
+/* The elements of a list, the entries of a map or the fields of a struct. */
+typedef struct nested_items {
+    uint32_t count;
+    storage_kind storage;    /* Of every item, unless there are `tags` or no items. */
+    const uint8_t *validity; /* Of a list with NULLs. */
+    const uint8_t *tags;     /* Of a struct. */
+    const char *ends;        /* NULL if the items have one fixed width. */
+    const char *bytes;
+} nested_items;
+
+/* Points into `nested` itself when that is inline. */
+static ALWAYS_INLINE nested_items nested_open(const string_view *nested) {
+    if (!nested->length) return (nested_items){.bytes = nested->bytes};
+    const char *at = string_data(nested);
+    nested_header header = LOAD(nested_header, nested->prefix);
+    nested_items items = {.count = header.count, .storage = header.storage};
+    at += sizeof header;
+    if (header.storage == NESTED_MIXED) {
+        items.tags = (const uint8_t *)at;
+        at += items.count;
+    } else if (header.has_nulls) {
+        items.validity = (const uint8_t *)at;
+        at += DIVIDE_UP(items.count, 8);
+    }
+    if (items.tags || storage_is_view(items.storage)) {
+        items.ends = at;
+        at += items.count * sizeof(uint32_t);
+    }
+    items.bytes = at;
+    return items;
+}
+
+static ALWAYS_INLINE uint32_t nested_count(const string_view *nested) {
+    return LOAD(nested_header, nested->prefix).count;
+}
+
+/* False past the last item. */
+static ALWAYS_INLINE bool nested_is_valid(const nested_items *items, size_t index) {
+    if (index >= items->count) return false;
+    if (items->tags) return items->tags[index] != NESTED_NULL;
+    return !items->validity || items->validity[index / 8] >> index % 8 & 1;
+}
+
+/* Of an item that is not NULL. */
+static ALWAYS_INLINE storage_kind nested_storage(const nested_items *items, size_t index) {
+    return items->tags ? items->tags[index] : items->storage;
+}
+
+/* Where the bytes of an item begin; for the index past the last, where they all end. */
+static ALWAYS_INLINE size_t nested_offset(const nested_items *items, size_t index) {
+    if (!items->ends) return index * storage_width(items->storage);
+    return index ? LOAD(uint32_t, items->ends + (index - 1) * sizeof(uint32_t)) : 0;
+}
+
+/* Writes an item in its storage. For a NULL, returns false and writes nothing. */
+static ALWAYS_INLINE bool nested_get(const nested_items *items, size_t index, void *out) {
+    if (!nested_is_valid(items, index)) return false;
+    storage_kind storage = nested_storage(items, index);
+    size_t offset = nested_offset(items, index);
+    if (storage_is_view(storage)) {
+        *(string_view *)out =
+            string_make(items->bytes + offset, nested_offset(items, index + 1) - offset);
+    } else {
+        FOR_WIDTH(storage_width(storage), memcpy(out, items->bytes + offset, WIDTH));
+    }
+    return true;
+}
+
+/* The same as a value, which is NULL past the last item. */
+static inline value nested_value(const nested_items *items, size_t index, sql_type type) {
+    value item = value_null(type);
+    item.is_null = !nested_get(items, index, &item.as);
+    return item;
+}
+
+/* Item by item. NULL is equal to itself and above every value, and a list comes before those that
+ * it begins. */
+int nested_compare(const string_view *a, const string_view *b);
+bool nested_equal(const string_view *a, const string_view *b);
+
+/* Copies elements of a list to `values`, with zeros for NULLs. */
+void list_read(void *values, const nested_items *list, size_t first, size_t count);
+
+/* The elements of many lists end to end: list i has those from offsets[i] up to offsets[i + 1]. */
+typedef struct list_column {
+    vector elements; /* Flat. */
+    const uint32_t *offsets;
+} list_column;
+
+/* For a vector of lists or maps, of any shape. A NULL row has no elements. */
+MUST_USE volley_status list_unpack(const vector *lists, size_t count, arena *scratch,
+                                   list_column *out, volley_error *err);
+/* One field of a vector of structs, of any shape, as a flat vector. It is NULL where they are. */
+MUST_USE volley_status struct_unpack(const vector *structs, uint32_t index, size_t count,
+                                     arena *scratch, vector *out, volley_error *err);
