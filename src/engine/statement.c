@@ -51,8 +51,7 @@ static volley_status change_setting(volley_connection *connection, const sql_sta
 static volley_status make_plan(engine_statement *self, const sql_statement *parsed,
                                sql_bound_query *out, volley_error *err) {
     TRY(sql_bind(&self->context, &self->connection->names, parsed, out, err));
-    TRY(opt_optimize(&self->context, self->chosen.values[SETTING_OPTIMIZER], &out->root, err));
-    return sql_check_reads(&self->memory, out->root, err);
+    return opt_optimize(&self->context, self->chosen.values[SETTING_OPTIMIZER], &out->root, err);
 }
 
 static volley_status start_plan(engine_statement *self, const plan_node *root, bool is_profiled,

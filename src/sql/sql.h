@@ -45,13 +45,10 @@ typedef struct sql_bound_query {
     uint32_t field_count;
 } sql_bound_query;
 
-/* Opens the tables that the statement names. Fails if a column of the result has a nested type. */
+/* Opens the tables that the statement names. */
 MUST_USE volley_status sql_bind(plan_context *context, const catalog *names,
                                 const sql_statement *statement, sql_bound_query *out,
                                 volley_error *err);
-/* Call this on the optimized plan before running it. Nested columns pass through `SELECT *` in
- * views and subqueries; this refuses a plan in which a scan still reads one. */
-MUST_USE volley_status sql_check_reads(arena *scratch, const plan_node *root, volley_error *err);
 /* Runs a SQL_DEFINE statement. A new view or table is bound first, to check it. */
 MUST_USE volley_status sql_define(arena *scratch, catalog *names, const sql_statement *statement,
                                   volley_error *err);

@@ -130,10 +130,12 @@ static volley_status parquet_open_scan(const table *self, const table_scan_reque
         NEED(arena_copy(owner, request->fields, request->field_count * sizeof(uint32_t)));
     for (size_t i = 0; i < scan->column_count; i++) {
         const field *wanted = &self->fields[scan->fields[i]];
-        if (type_is_nested(wanted->type))
-            return error_set(err, VOLLEY_UNSUPPORTED,
-                             "column \"%s\" of \"%s\" is a %s, which is not supported",
-                             wanted->name, self->name, type_name(wanted->type).text);
+        if (!type_is_nested(wanted->type)) continue;
+        error_format(err, VOLLEY_UNSUPPORTED,
+                     "column \"%s\" has type %s, which cannot be read from Parquet", wanted->name,
+                     type_name(type_of(wanted->type.id)).text);
+        return error_hint(err, "Name the other columns, or write * EXCLUDE (\"%s\").",
+                          wanted->name);
     }
     *out = (table_scan *)scan;
     size_t window_rows = table_window_rows(self, scan->fields, scan->column_count);

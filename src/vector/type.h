@@ -134,14 +134,10 @@ static inline size_t storage_width(storage_kind storage) {
     static const uint8_t widths[STORAGE_COUNT] = {1, 4, 8, 16, 4, 8, 16, 16, 16};
     return widths[storage];
 }
-/* Whether a value is a string_view, whose bytes must be owned by whoever keeps it. */
-static inline bool storage_is_view(storage_kind storage) {
-    return storage >= STORAGE_STRING;
-}
 
 /* Whether a value is a string_view, whose bytes belong to someone else. */
 static inline bool storage_is_view(storage_kind storage) {
-    return storage == STORAGE_STRING;
+    return storage >= STORAGE_STRING;
 }
 
 /* Intervals compare by this length, in which a month has 30 days. */

@@ -17,7 +17,7 @@ typedef struct join_binding {
 static volley_status find_using_column(const scope *side, ast_name name, scope_column **out,
                                        volley_error *err) {
     TRY_AT(name.position, scope_find(side, NULL, name.text, out, err));
-    if (*out) return bind_check_flat((*out)->unqualified, err);
+    if (*out) return VOLLEY_OK;
     HASH_INDEX_EACH (i, &side->column_index, name_hash(name.text))
         if (name_equal(side->columns.items[i].name, name.text))
             return sql_error(err, name.position, VOLLEY_INVALID,

@@ -16,7 +16,6 @@ static volley_status unite_types(const expr **columns, size_t count, const char 
     }
     *out = columns[0]->type;
     if (are_equal) return VOLLEY_OK;
-    for (size_t i = 0; i < count; i++) TRY(bind_check_flat(columns[i], err));
     if (!has_text) return expr_common_type(columns, count, operation, out, err);
     *out = type_of(has_blob ? TYPE_BLOB : TYPE_VARCHAR);
     return VOLLEY_OK;
@@ -66,7 +65,6 @@ static volley_status push_match(binder *b, join_kind kind, plan_node *right, pla
                                 volley_error *err) {
     TRY(bind_push_join(b, kind, right, top, err));
     for (uint32_t i = 0; i < right->columns.count; i++) {
-        TRY(bind_check_flat(right->columns.items[i], err));
         LIST_PUSH(b->owner, &(*top)->join.conditions,
                   NEED(expr_compare(b->owner, COMPARE_NOT_DISTINCT, (*top)->columns.items[i],
                                     right->columns.items[i])));

@@ -21,30 +21,10 @@ volley_status sql_bind(plan_context *context, const catalog *names, const sql_st
     field *fields = ALLOC(b.owner, field, root->columns.count);
     for (uint32_t i = 0; i < root->columns.count; i++) {
         const expr *column = root->columns.items[i];
-        TRY_AT(statement->position, bind_check_flat(column, err));
         fields[i] = (field){column->column.name, column->type};
     }
     *out = (sql_bound_query){root, fields, root->columns.count};
     return VOLLEY_OK;
-}
-
-typedef LIST(bool) visited_list; /* By the id of a shared plan. */
-
-static volley_status check_reads(arena *scratch, const plan_node *node, visited_list *visited,
-                                 volley_error *err) {
-    if (node->kind == PLAN_SCAN)
-        LIST_EACH (column, node->scan.reads) TRY(bind_check_flat(*column, err));
-    LIST_EACH (input, node->inputs) TRY(check_reads(scratch, *input, visited, err));
-    if (node->kind != PLAN_SHARED) return VOLLEY_OK;
-    const shared_plan *shared = node->shared.plan;
-    while (visited->count <= shared->id) LIST_PUSH(scratch, visited, false);
-    if (visited->items[shared->id]) return VOLLEY_OK;
-    visited->items[shared->id] = true;
-    return check_reads(scratch, shared->root, visited, err);
-}
-
-volley_status sql_check_reads(arena *scratch, const plan_node *root, volley_error *err) {
-    return check_reads(scratch, root, &(visited_list){0}, err);
 }
 
 static const char *kind_name(catalog_kind kind) {

@@ -17,7 +17,6 @@ static volley_status check_result(expr_list columns, uint32_t expected, volley_e
     if (columns.count != expected)
         return error_set(err, VOLLEY_INVALID, "subquery has %u column%s, but must have %u",
                          columns.count, columns.count == 1 ? "" : "s", expected);
-    LIST_EACH (column, columns) TRY(bind_check_flat(*column, err));
     return VOLLEY_OK;
 }
 

@@ -32,14 +32,6 @@ volley_status bind_check_width(size_t column_count, volley_error *err) {
                      BIND_COLUMNS_MAX);
 }
 
-volley_status bind_check_flat(const expr *column, volley_error *err) {
-    if (!type_is_nested(column->type)) return VOLLEY_OK;
-    error_format(err, VOLLEY_UNSUPPORTED, "column \"%s\" has type %s, which is not supported",
-                 column->column.name, type_name(column->type).text);
-    error_hint(err, "Name the other columns, or write * EXCLUDE (\"%s\").", column->column.name);
-    return VOLLEY_UNSUPPORTED;
-}
-
 volley_status bind_note_depth(binder *b, const plan_node *node, const plan_node *below,
                               volley_error *err) {
     while (b->node_depths.count < b->context->node_count) LIST_PUSH(b->owner, &b->node_depths, 1);
@@ -98,7 +90,6 @@ volley_status bind_push_grouping(binder *b, uint32_t key_count, plan_node **top,
     const expr **columns = (*top)->columns.items;
     TRY(bind_push_node(b, PLAN_AGGREGATE, top, err));
     for (uint32_t i = 0; i < key_count; i++) {
-        TRY(bind_check_flat(columns[i], err));
         LIST_PUSH(b->owner, &(*top)->columns, columns[i]);
         LIST_PUSH(b->owner, &(*top)->aggregate.keys, columns[i]);
     }

@@ -100,8 +100,6 @@ MUST_USE volley_status bind_descend(binder *b, size_t position, volley_error *er
  * an exponentially large plan. This counts such a copy against the statement's limit. */
 MUST_USE volley_status bind_count_repeat(binder *b, size_t size, volley_error *err);
 MUST_USE volley_status bind_check_width(size_t column_count, volley_error *err);
-/* Refuses a column of a nested type. */
-MUST_USE volley_status bind_check_flat(const expr *column, volley_error *err);
 /* Records that `node` stands above `below`, and refuses a plan that grows too deep. */
 MUST_USE volley_status bind_note_depth(binder *b, const plan_node *node, const plan_node *below,
                                        volley_error *err);

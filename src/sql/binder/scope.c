@@ -147,6 +147,5 @@ volley_status bind_column(binder *b, scope *s, const ast_expr *node, const expr 
     if (alias && (status != VOLLEY_OK || !found || hides_column(owner, found->unqualified)))
         return select_bind_alias(b, owner, alias, out, err);
     *out = node->qualifier ? found->column : found->unqualified;
-    TRY(bind_check_flat(*out, err));
     return scope_use(b, owner, out, node->position, err);
 }

@@ -13,7 +13,6 @@ const expr *select_find_key(const select_binding *select, const expr *tree) {
 
 volley_status select_add_key(binder *b, select_binding *select, const expr *key, const char *name,
                              const expr **column, volley_error *err) {
-    TRY(bind_check_flat(key, err));
     *column = select_find_key(select, key);
     if (*column) return VOLLEY_OK;
     bool keeps_id = is_input_column(select, key) && !select->has_sets;

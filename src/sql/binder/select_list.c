@@ -144,7 +144,6 @@ volley_status select_bind_alias(binder *b, scope *s, const select_item *item, co
     size_t volatile_calls = b->volatile_calls;
     TRY(bind_count_repeat(b, item->text_bytes + ALIAS_USE_SIZE, err));
     TRY(select_bind_item(b, s, item, out, err));
-    TRY(bind_check_flat(*out, err));
     if (b->volatile_calls == volatile_calls) return VOLLEY_OK;
     error_format(err, VOLLEY_INVALID,
                  "alias \"%s\" cannot be used here, since its value differs each time", item->name);

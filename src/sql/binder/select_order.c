@@ -106,7 +106,6 @@ volley_status select_push_sort(binder *b, order_term_list terms, uint32_t result
     LIST_EACH (term, terms) {
         if (is_key[term->item]) continue;
         is_key[term->item] = true;
-        TRY(bind_check_flat(columns.items[term->item], err));
         LIST_PUSH(b->owner, &sort->sort.keys,
                   (sort_key){columns.items[term->item], term->descending, term->nulls_first});
     }
