@@ -2,9 +2,11 @@ cmake_minimum_required(VERSION 3.20)
 project(volley VERSION 0.1.0 LANGUAGES C CXX)
 
 option(VOLLEY_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(VOLLEY_SANITIZE_THREADS "Build with the thread sanitizer" OFF)
 option(VOLLEY_WERROR "Treat warnings as errors" OFF)
 option(VOLLEY_TESTS "Build the C tests and the examples" OFF)
 option(VOLLEY_FUZZ "Build the libFuzzer targets, with Clang" OFF)
+set(VOLLEY_TIDY "" CACHE STRING "The clang-tidy to run on each file, in an unoptimised build")
 
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_CXX_STANDARD 17)
@@ -21,7 +23,10 @@ if(VOLLEY_SANITIZE)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
-else()
+elseif(VOLLEY_SANITIZE_THREADS)
+  add_compile_options(-O1 -fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+elseif(NOT VOLLEY_TIDY) # Clang's warnings, unlike GCC's, do not depend on optimisation.
   add_compile_options(-O3)
 endif()
 if(VOLLEY_FUZZ)
@@ -41,6 +46,15 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 
+if(VOLLEY_TIDY)
+  # The analyzer spends its whole budget on any function with many a TRY, so the budget sets the time.
+  set(CMAKE_C_CLANG_TIDY ${VOLLEY_TIDY} --quiet --extra-arg=-fno-caret-diagnostics
+      --extra-arg=-Xclang --extra-arg=-analyzer-config --extra-arg=-Xclang --extra-arg=max-nodes=30000)
+  set(CMAKE_CXX_CLANG_TIDY ${CMAKE_C_CLANG_TIDY})
+  set_source_files_properties(${library_sources} ${cli_sources} PROPERTIES OBJECT_DEPENDS
+                              ${PROJECT_SOURCE_DIR}/.clang-tidy)
+endif()
+
 add_library(volley_objects OBJECT ${library_sources})
 target_include_directories(volley_objects PUBLIC include src)
 # Not every distribution has pkg-config files for Snappy and libdeflate.
@@ -51,6 +65,8 @@ add_library(volley_shared SHARED)
 target_link_libraries(volley_static PUBLIC volley_objects)
 target_link_libraries(volley_shared PRIVATE volley_objects)
 set_target_properties(volley_static volley_shared PROPERTIES OUTPUT_NAME volley)
+# The pool's threads never end, so dlclose must leave their code in place.
+target_link_options(volley_shared PRIVATE LINKER:-z,nodelete)
 
 add_executable(volley ${cli_sources})
 target_link_libraries(volley PRIVATE volley_static PkgConfig::EDIT)
@@ -59,15 +75,21 @@ include(GNUInstallDirs)
 install(TARGETS volley volley_static volley_shared)
 install(FILES include/volley.h TYPE INCLUDE)
 
+file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/*_fuzz.c)
+
 if(VOLLEY_TESTS)
   add_executable(function_docs scripts/function_docs.c)
   target_link_libraries(function_docs PRIVATE volley_static)
-  add_executable(sqllogic_driver tests/sqllogic/driver.c)
-  target_link_libraries(sqllogic_driver PRIVATE volley_static)
 
   add_executable(top_values examples/top_values.c)
   target_include_directories(top_values PRIVATE include)
   target_link_libraries(top_values PRIVATE volley_shared)
+
+  unset(CMAKE_C_CLANG_TIDY) # The analyzer does not know that cmocka's assertions end a test.
+  add_executable(sqllogic_driver tests/sqllogic/driver.c)
+  target_link_libraries(sqllogic_driver PRIVATE volley_static)
+  add_library(fuzz_objects OBJECT ${fuzz_targets}) # So that they compile even if nobody fuzzes.
+  target_link_libraries(fuzz_objects PRIVATE volley_objects)
 
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
   file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*_test.c)
@@ -81,7 +103,6 @@ endif()
 
 if(VOLLEY_FUZZ)
   add_custom_target(fuzzers)
-  file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/*_fuzz.c)
   foreach(source ${fuzz_targets})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})

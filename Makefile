@@ -16,7 +16,7 @@ CLANG := -DCMAKE_C_COMPILER=clang-$(LLVM) -DCMAKE_CXX_COMPILER=clang++-$(LLVM)
 build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && ninja -C $(1) $(3)
 
 .NOTPARALLEL:
-.PHONY: all demo test test-services lint format bench fuzz install clean
+.PHONY: all demo test test-threads test-services lint format bench fuzz install clean
 
 all:
 	@scripts/install-packages build
@@ -31,6 +31,12 @@ test: $(VENV)/ready
 	@$(call build,build/sanitize,-DVOLLEY_TESTS=ON -DVOLLEY_SANITIZE=ON)
 	@$(VENV)/bin/python -m scripts.run_tests
 
+test-threads: $(VENV)/ready
+	@scripts/install-packages build test
+	@$(call build,build/threads,-DVOLLEY_TESTS=ON -DVOLLEY_SANITIZE_THREADS=ON)
+	VOLLEY_BUILD=build/threads VOLLEY_THREADS=4 $(VENV)/bin/pytest -q \
+		tests/test_unit.py tests/test_execution.py tests/test_memory.py tests/test_tpch.py
+
 test-services:
 	@echo "No part of Volley talks to a server yet, so there are no service tests to run."
 
@@ -42,11 +48,9 @@ lint: $(VENV)/ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	@$(call build,build/lint-gcc,-DVOLLEY_TESTS=ON -DVOLLEY_WERROR=ON \
-		-DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++)
-	@$(call build,build/lint-clang,-DVOLLEY_TESTS=ON -DVOLLEY_WERROR=ON $(CLANG))
-	find src examples scripts -name '*.c' -o -name '*.cpp' | \
-		xargs -n 4 -P $$(nproc) clang-tidy-$(LLVM) -p build/lint-clang --quiet \
-		--extra-arg=-fno-caret-diagnostics
+		-DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++,-k 0)
+	@$(call build,build/lint-clang,-DVOLLEY_TESTS=ON -DVOLLEY_WERROR=ON $(CLANG) \
+		-DVOLLEY_TIDY=clang-tidy-$(LLVM),-k 0)
 
 format: $(VENV)/ready
 	@scripts/install-packages lint

@@ -10,7 +10,7 @@ from tests.build import BUILD, TIMEOUT_SECONDS
 
 # A sanitizer's report must not pass for a statement that failed, whose status is 1.
 SANITIZER_EXIT_STATUS = 99
-for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[variable] = f"exitcode={SANITIZER_EXIT_STATUS}:{os.environ.get(variable, '')}"
 
 

@@ -204,9 +204,8 @@ static volley_status estimate_expand(opt_context *ctx, plan_node *node, volley_e
 }
 
 static volley_status estimate_rows(opt_context *ctx, plan_node *node, volley_error *err) {
-    const plan_node *input = node->inputs.count ? node->inputs.items[0] : NULL;
     double *rows = &node->estimated_rows;
-    if (input) *rows = input->estimated_rows;
+    if (node->inputs.count) *rows = node->inputs.items[0]->estimated_rows;
     switch (node->kind) {
     case PLAN_SCAN: return estimate_scan(ctx, node, err);
     case PLAN_JOIN: return estimate_join(ctx, node, err);
@@ -228,9 +227,10 @@ static volley_status estimate_rows(opt_context *ctx, plan_node *node, volley_err
                            opt_facts(ctx, node->project.exprs.items[i]), err));
         break;
     case PLAN_FILTER: {
+        const plan_node *input = node->inputs.items[0];
         double share;
-        TRY(opt_selectivity(ctx, node->filter.conditions,
-                            input && input->kind == PLAN_SCAN ? input : NULL, &share, err));
+        TRY(opt_selectivity(ctx, node->filter.conditions, input->kind == PLAN_SCAN ? input : NULL,
+                            &share, err));
         *rows *= share;
         break;
     }

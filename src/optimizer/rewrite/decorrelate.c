@@ -85,6 +85,7 @@ static volley_status read_tags_throughout(correlation *self, plan_node *node, ex
 /* Puts the conditions that match two lists of tags before the join's own. */
 static volley_status match_tags(opt_context *ctx, plan_node *join, expr_list left, expr_list right,
                                 volley_error *err) {
+    assert(left.count == right.count);
     expr_list conditions = {0};
     for (uint32_t i = 0; i < left.count; i++)
         LIST_PUSH(
