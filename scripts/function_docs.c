@@ -10,6 +10,7 @@ static const struct {
     {"Arithmetic", {arithmetic_functions}},
     {"Mathematics", {rounding_functions, math_functions}},
     {"Text", {text_functions, text_build_functions, like_functions}},
+    {"Regular expressions", {regexp_functions}},
     {"Dates and times", {datetime_functions, date_part_functions, date_format_functions}},
     {"Any type", {general_functions}},
 };

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import random
 import re
 import struct
@@ -11,10 +12,12 @@ import duckdb
 import pytest
 
 from tests.build import BUILD, ROOT
+from tests.sqllogic.engines import run_volley
 
 REFERENCE = ROOT / "docs" / "functions.md"
 ROWS_MAX = 400
-FAILING_ROWS_MAX = 4  # Each takes a process.
+FAILING_ROWS_MAX = 20  # Each takes a statement.
+POOL_NAME = r"\$([a-z]\w*)"
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +26,8 @@ def oracle():
         connection.execute("SET TimeZone = 'UTC'")
         # Its optimizer turns some averages into a sum and a division, which round twice.
         connection.execute("PRAGMA disable_optimizer")
+        for name, values in POOLS.items():
+            connection.execute(f'SET VARIABLE "{name}" = [{", ".join(values)}]')
         yield connection
 
 
@@ -97,6 +102,20 @@ def make_pools():
     spans = ["0", "1 month", "-1 year", "1 us", *some(15, span)]
     any_bits = some(200, lambda: struct.unpack("d", rng.randbytes(8))[0])
     pieces = ["a", "b", "ab", " ", ",", "é", "É", "日", "🙂", "e\u0301", "\u00a0", "ß", "Ⱥ", "Z"]
+    atoms = r"a b é É . \d \w \s \S \W [ab] [^a] [\s,-] [^\Sa] \pL [[:upper:]] \. \x61 \n".split()
+
+    def regex(depth=2):
+        def item():
+            if rng.random() < 0.15:
+                return rng.choice(["^", "$", r"\b", "(?m:^)", "(?m:$)", "(?i)"])
+            if depth and rng.random() < 0.3:
+                group = f"({rng.choice(atoms)}{regex(depth - 1)})"
+                return group + rng.choice(["", "", "*", "+", "?", "*?"])
+            return rng.choice(atoms) + rng.choice(["", "", "", "*", "+", "?", "+?", "{2}", "{,2}"])
+
+        return "".join(some(rng.randint(1, 3), item))
+
+    lines = [*"aabbéÉA1 ,.", "\n", "\v", "🙂"]
     parts = "millennium century decade year quarter month week day hour minute second ms us dow"
     return {
         "tiny": typed("TINYINT", *integers(8)),
@@ -136,6 +155,10 @@ def make_pools():
         "subject": typed("VARCHAR", "", *words("abé%", 40, 5), *words("aab", 15, 150)),
         "pattern": typed("VARCHAR", *words("abé%%_", 80, 5), *words(["a", "%", "ba", "_"], 40, 9)),
         "escaped": typed("VARCHAR", *words(["a", "B", "%", "_", "!%", "!_", "!!", "!a"], 60, 4)),
+        "line": typed("VARCHAR", "", *words(lines, 50, 9), *words(lines, 4, 900)),
+        "regex": typed("VARCHAR", "", *some(150, regex), *some(30, lambda: f"{regex()}|{regex()}")),
+        "noise": typed("VARCHAR", *words([*"ab1.,^$|()[]{}*+?-\\:", "[:", "(?:", "{1,"], 3000, 6)),
+        "glob": typed("VARCHAR", *words([*"abé**?[]!-\\", "[a-é]"], 600, 5)),
         "uuid": typed("UUID", "0" * 32, "f" * 32, *some(5, lambda: rng.randbytes(16).hex())),
         "blob": typed("BLOB", "", *words(["a", "'", '"', "\\x00", "\\xFf", "\\x5C", "~"], 20, 20)),
     }
@@ -190,6 +213,16 @@ EXPRESSIONS = [
     *expand("$subject {} $escaped ESCAPE '!'", "LIKE ILIKE"),
     *expand("$subject LIKE '{}'", "% a% %a %ab% %a%b% _%é% a_%b %aab%aab%aab%baa% %b_b%a ab"),
     *expand("$text ILIKE '{}'", "%É% a% %ⱥ_%"),
+    *expand("$line {} $regex", "~ ~* !~ !~*"),
+    "$line SIMILAR TO '.*' || $regex || '.*'",
+    "regexp_extract('ab1,[a]-{1,}:b', $noise)",
+    *expand("regexp_matches($line, $regex, '{}')", "s l ic"),
+    *expand("regexp_extract($line, $regex, {})", "0 1 2,'ik'"),
+    *expand("regexp_replace($line, $regex, '{}', '{}')", r"<\0\\> \1", "c gs"),
+    *expand("regexp_extract($line, '{}', 1)", r"(\w+)$ ^(.*?)\s (?P<n>[^a]\Q.\E?) (\141|\v)"),
+    "regexp_escape($line || $noise)",
+    "$subject GLOB $glob",
+    "$glob NOT GLOB $glob",
     *expand("{}(${})", PARTS, "date ts"),
     *expand("{}(${})", "year week second microsecond", "fardate ns tz"),
     *expand("epoch(${})", "fardate ns"),
@@ -232,40 +265,50 @@ def select_over(selection, rows):
     return f"SELECT {selection} FROM (VALUES {values}) t(n{columns})"
 
 
-def differences(volley, oracle, template, pools):
-    """Rows of (arguments, Volley's text, DuckDB's text). None stands for an error."""
-    numbers = itertools.count()
-    expression = re.sub(r"\$\w+", lambda _: f"c{next(numbers)}", template)
-    rows = list(itertools.product(*pools))
-    rows = list(enumerate(random.Random(template).sample(rows, min(len(rows), ROWS_MAX))))
-    # The sign of a NaN is the processor's choice.
-    text = f"replace(coalesce(({expression})::VARCHAR, 'NULL'), '-nan', 'nan')"
-    expected = dict(oracle.execute(select_over(f"n, try({text})", rows)).fetchall())
-    passing = [row for row in rows if expected[row[0]] is not None]
-    failing = [row for row in rows if expected[row[0]] is None]
-    found = []
-    for row in failing[:FAILING_ROWS_MAX]:
-        process = volley.run("sql", input=select_over(text, [row]))
-        if process.returncode == 0:
-            found.append((row[1], process.stdout.splitlines()[-1], None))
-    sql = select_over(f"n, {text} AS text, typeof({expression}) AS type", passing)
-    results = volley.query(sql).to_pylist()
-    assert len(results) == len(passing)
-    assert (
-        results[0]["type"]
-        == oracle.execute(select_over(f"typeof({expression})", rows[:1])).fetchone()[0]
-    )
-    return found + [
-        (rows[result["n"]][1], result["text"], expected[result["n"]])
-        for result in results
-        if result["text"] != expected[result["n"]]
+def sample_rows(template, pools):
+    """For some combinations of values, the place of each value in its pool."""
+    sizes = [len(pool) for pool in pools]
+    total = math.prod(sizes)
+    return [
+        [number // math.prod(sizes[:i]) % size for i, size in enumerate(sizes)]
+        for number in random.Random(template).sample(range(total), min(total, ROWS_MAX))
     ]
 
 
+def oracle_answers(oracle, selection, names, rows):
+    """DuckDB binds a long VALUES list slowly, so it picks the values from lists that it has."""
+    columns = ", ".join(
+        f"getvariable('{name}')[places[{i + 1}] + 1] AS c{i}" for i, name in enumerate(names)
+    )
+    table = f"(SELECT {columns} FROM (SELECT unnest(?::INTEGER[][]) AS places))"
+    return oracle.execute(f"SELECT {selection} FROM {table}", [str(rows)]).fetchall()
+
+
 @pytest.mark.parametrize("template", EXPRESSIONS)
-def test_expression(volley, oracle, template):
-    pools = [POOLS[name] for name in re.findall(r"\$(\w+)", template)]
-    assert differences(volley, oracle, template, pools) == []
+def test_expression(oracle, template):
+    names = re.findall(POOL_NAME, template)
+    pools = [POOLS[name] for name in names]
+    numbers = itertools.count()
+    expression = re.sub(POOL_NAME, lambda _: f"c{next(numbers)}", template)
+    # The sign of a NaN is the processor's choice.
+    text = f"replace(coalesce(({expression})::VARCHAR, 'NULL'), '-nan', 'nan')"
+    places = sample_rows(template, pools)
+    answers = oracle_answers(oracle, f"try({text}), typeof({expression})", names, places)
+    rows = [(n, list(map(operator.getitem, pools, row))) for n, row in enumerate(places)]
+    passing = [row for row in rows if answers[row[0]][0] is not None]
+    failing = [row for row in rows if answers[row[0]][0] is None][:FAILING_ROWS_MAX]
+
+    results, *refusals = run_volley(
+        [select_over(f"{text}, typeof({expression})", passing) + " ORDER BY n"]
+        + [select_over(text, [row]) for row in failing]
+    )
+    assert results.error is None
+    assert [
+        (arguments, got, answers[n])
+        for (n, arguments), got in zip(passing, results.rows, strict=True)
+        if tuple(got) != answers[n]
+    ] == []
+    assert [(row, got) for row, got in zip(failing, refusals, strict=True) if not got.error] == []
 
 
 ORDERED = f"{NUMBERS} bool {DATED} time span text uuid blob"

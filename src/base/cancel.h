@@ -27,3 +27,8 @@ static inline MUST_USE volley_status cancel_check(cancel_token token, volley_err
     if (!token.source || token.source->count == token.count) return VOLLEY_OK;
     return error_set(err, VOLLEY_CANCELLED, "the query was cancelled");
 }
+
+/* A thread names the token of the work that it takes up, so that a kernel which can spend long on
+ * one batch can poll it. */
+void cancel_use(cancel_token token);
+MUST_USE volley_status cancel_poll(volley_error *err);

@@ -168,6 +168,7 @@ volley_status engine_script_next(engine_script *script, engine_statement **out, 
         .context.owner = &self->memory,
     };
     cpu_level_use(settings_cpu_level(&self->chosen));
+    cancel_use(self->cancel);
     bool is_end = false;
     TRY(with_advice(self, start(self, script, &is_end, err), err));
     if (!is_end) *out = TAKE(self);
@@ -200,6 +201,7 @@ volley_status engine_statement_next(engine_statement *statement, const batch **o
     if (!statement->query) return VOLLEY_OK;
     TRY(cancel_check(statement->cancel, err));
     cpu_level_use(settings_cpu_level(&statement->chosen)); /* A stream may change threads. */
+    cancel_use(statement->cancel);
     return with_advice(statement, exec_query_next(statement->query, out, err), err);
 }
 

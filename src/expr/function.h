@@ -102,6 +102,7 @@ struct func_def {
 extern const func_def arithmetic_functions[], rounding_functions[], math_functions[],
     text_functions[], text_build_functions[], like_functions[], datetime_functions[],
     date_part_functions[], date_format_functions[], general_functions[];
+extern const func_def regexp_functions[];
 
 /* Walks over every row: for (func_cursor at = {0}; (row = func_next(&at));). Aggregates are not
  * rows; aggregate_name_at(index) in expr/aggregate.h lists their names, and NULL past the last. */

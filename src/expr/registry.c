@@ -5,7 +5,7 @@
 static const func_def *const tables[] = {
     arithmetic_functions,  rounding_functions, math_functions,     text_functions,
     text_build_functions,  like_functions,     datetime_functions, date_part_functions,
-    date_format_functions, general_functions,
+    date_format_functions, general_functions,  regexp_functions,
 };
 
 const func_def *func_next(func_cursor *cursor) {

@@ -1,18 +1,7 @@
 /* Functions that make new text. */
-#include "expr/functions/row_kernel.h"
 #include "expr/functions/search.h"
+#include "expr/functions/text_kernel.h"
 #include <utf8proc.h>
-
-#define SPAN_ARG(n) span_of(TEXT_ARG(n))
-
-static ALWAYS_INLINE char *put_span(char *out, byte_span text) {
-    return mempcpy(out, text.bytes, text.length);
-}
-
-static ALWAYS_INLINE volley_status finish(string_view *out, const char *bytes, const char *end) {
-    *out = span_view((byte_span){bytes, (size_t)(end - bytes)});
-    return VOLLEY_OK;
-}
 
 /* Joins the arguments from `first` on that are not NULL. */
 static ALWAYS_INLINE volley_status join(string_view *out, const func_row *row, size_t first,
@@ -30,10 +19,10 @@ static ALWAYS_INLINE volley_status join(string_view *out, const func_row *row, s
     char *end = bytes;
     for (const vector *arg = args; arg < args_end; arg++) {
         if (!vector_is_valid(arg, row->at)) continue;
-        end = put_span(end, span_of((const string_view *)arg->values + vector_slot(arg, row->at)));
-        if (--count) end = put_span(end, separator);
+        end = span_put(end, span_of((const string_view *)arg->values + vector_slot(arg, row->at)));
+        if (--count) end = span_put(end, separator);
     }
-    return finish(out, bytes, end);
+    return text_return(out, bytes, end);
 }
 
 ROW_KERNEL(concat, string_view) {
@@ -63,17 +52,17 @@ ROW_KERNEL(replace, string_view) {
     for (byte_span rest = text; old.length && (at = search_first(rest, old)) != SEARCH_NOT_FOUND;
          count++)
         rest = span_from(rest, at + old.length);
-    if (!count) return finish(out, text.bytes, text.bytes + text.length);
+    if (!count) return text_return(out, text.bytes, text.bytes + text.length);
     char *bytes;
     TRY(utf8_reserve(text.length - count * old.length + count * new.length, row->call->scratch,
                      &bytes, err));
     char *end = bytes;
     for (; count; count--) {
         at = search_first(text, old);
-        end = put_span(put_span(end, span_until(text, at)), new);
+        end = span_put(span_put(end, span_until(text, at)), new);
         text = span_from(text, at + old.length);
     }
-    return finish(out, bytes, put_span(end, text));
+    return text_return(out, bytes, span_put(end, text));
 }
 
 /* Fills `length` bytes with the text over and over, doubling what is there. */
@@ -88,23 +77,23 @@ ROW_KERNEL(repeat, string_view) {
     uint128 length = (uint128)TEXT_ARG(0)->length * (uint64_t)MAX(ARG(int64_t, 1), 0);
     char *bytes;
     TRY(utf8_reserve(length, row->call->scratch, &bytes, err));
-    return finish(out, bytes, put_cycle(bytes, SPAN_ARG(0), (size_t)length));
+    return text_return(out, bytes, put_cycle(bytes, SPAN_ARG(0), (size_t)length));
 }
 
 /* The variant is whether the filler goes on the left. */
 ROW_KERNEL(pad, string_view) {
     byte_span text = SPAN_ARG(0), filler = SPAN_ARG(2);
     size_t width = (size_t)MAX(ARG(int32_t, 1), 0), count = utf8_count(text);
-    if (count >= width) return finish(out, text.bytes, text.bytes + utf8_skip(text, width));
+    if (count >= width) return text_return(out, text.bytes, text.bytes + utf8_skip(text, width));
     size_t missing = width - count, filler_count = utf8_count(filler);
     if (!filler_count) return REFUSE_ROW("empty padding");
     size_t length =
         missing / filler_count * filler.length + utf8_skip(filler, missing % filler_count);
     char *bytes;
     TRY(utf8_reserve(length + text.length, row->call->scratch, &bytes, err));
-    return finish(out, bytes,
-                  row->variant ? put_span(put_cycle(bytes, filler, length), text)
-                               : put_cycle(put_span(bytes, text), filler, length));
+    return text_return(out, bytes,
+                       row->variant ? span_put(put_cycle(bytes, filler, length), text)
+                                    : put_cycle(span_put(bytes, text), filler, length));
 }
 
 /* An accent stays behind its letter, and a flag stays whole. */
@@ -120,7 +109,7 @@ static void reverse_graphemes(char *out, byte_span text) {
         }
         previous = code_point;
     }
-    put_span(out, span_from(text, start));
+    span_put(out, span_from(text, start));
 }
 
 ROW_KERNEL(reverse, string_view) {
@@ -131,7 +120,7 @@ ROW_KERNEL(reverse, string_view) {
     } else {
         reverse_graphemes(bytes, text);
     }
-    return finish(out, bytes, bytes + text.length);
+    return text_return(out, bytes, bytes + text.length);
 }
 
 ROW_KERNEL(character, string_view) {
@@ -140,9 +129,6 @@ ROW_KERNEL(character, string_view) {
     *out = string_make(bytes, (size_t)(utf8_encode(bytes, ARG(int32_t, 0)) - bytes));
     return VOLLEY_OK;
 }
-
-#define MAKES_TEXT(function, function_flags, ...)                                                  \
-    .params = {__VA_ARGS__}, .result = TYPE_VARCHAR, .flags = (function_flags), .kernel = function
 
 const func_def text_build_functions[] = {
     {.name = "||",

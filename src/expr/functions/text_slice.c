@@ -1,9 +1,7 @@
 /* Functions that measure text or return a part of it, which borrows from the argument. */
-#include "expr/functions/row_kernel.h"
 #include "expr/functions/search.h"
+#include "expr/functions/text_kernel.h"
 #include <utf8proc.h>
-
-#define SPAN_ARG(n) span_of(TEXT_ARG(n))
 
 ROW_FORMULA(character_count, int64_t, utf8_count(SPAN_ARG(0)))
 ROW_FORMULA(byte_count, int64_t, TEXT_ARG(0)->length)

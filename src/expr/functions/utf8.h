@@ -37,6 +37,10 @@ static ALWAYS_INLINE bool utf8_is_ascii(byte_span text) {
     return !(bits & UTF8_HIGH_BITS);
 }
 
+static ALWAYS_INLINE bool ascii_is_alphanumeric(char byte) {
+    return (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
+}
+
 static ALWAYS_INLINE bool utf8_continues(char byte) {
     return (byte & 0xc0) == 0x80;
 }
@@ -80,13 +84,16 @@ char *utf8_encode(char *out, int32_t code_point);
 MUST_USE volley_status utf8_change_case(byte_span text, bool to_upper, arena *owner,
                                         string_view *out, volley_error *err);
 
+static ALWAYS_INLINE MUST_USE volley_status utf8_check_length(uint128 length, volley_error *err) {
+    if (length <= STRING_LENGTH_MAX) return VOLLEY_OK;
+    return error_set(err, VOLLEY_LIMIT_EXCEEDED,
+                     "the string would be longer than the limit of %zu bytes", STRING_LENGTH_MAX);
+}
+
 /* Room for a result, which is an error if it is longer than a string can be. */
 static ALWAYS_INLINE MUST_USE volley_status utf8_reserve(uint128 length, arena *owner, char **out,
                                                          volley_error *err) {
-    if (length > STRING_LENGTH_MAX)
-        return error_set(err, VOLLEY_LIMIT_EXCEEDED,
-                         "the string would be longer than the limit of %zu bytes",
-                         STRING_LENGTH_MAX);
+    TRY(utf8_check_length(length, err));
     *out = ALLOC(owner, char, (size_t)length);
     return VOLLEY_OK;
 }

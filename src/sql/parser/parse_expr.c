@@ -48,6 +48,13 @@ static const infix infixes[] = {
     {"~~*", PRECEDENCE_MATCH, AST_LIKE, "ilike"},
     {"!~~", PRECEDENCE_MATCH, AST_LIKE, "like", .is_negated = true},
     {"!~~*", PRECEDENCE_MATCH, AST_LIKE, "ilike", .is_negated = true},
+    {"~", PRECEDENCE_MATCH, AST_CALL, "regexp_matches"},
+    {"~*", PRECEDENCE_MATCH, AST_CALL, "regexp_matches"},
+    {"!~", PRECEDENCE_MATCH, AST_CALL, "regexp_matches", .is_negated = true},
+    {"!~*", PRECEDENCE_MATCH, AST_CALL, "regexp_matches", .is_negated = true},
+    {"similar", PRECEDENCE_MATCH, AST_CALL, "regexp_full_match"},
+    {"glob", PRECEDENCE_MATCH, AST_OPERATOR, "~~~"},
+    {"~~~", PRECEDENCE_MATCH, AST_OPERATOR},
     {"^@", PRECEDENCE_OTHER, AST_CALL, "starts_with"},
     {"||", PRECEDENCE_OTHER, AST_OPERATOR},
     {"&", PRECEDENCE_OTHER, AST_OPERATOR},
@@ -194,6 +201,16 @@ static volley_status parse_in(parser *p, ast_expr *node, volley_error *err) {
     return VOLLEY_OK;
 }
 
+/* SIMILAR is followed by TO, and ~* stands for a last argument of 'i'. */
+static volley_status parse_infix_call(parser *p, const infix *op, ast_expr *node,
+                                      volley_error *err) {
+    if (!strcmp(op->spelling, "similar")) TRY(parser_expect(p, "to", err));
+    TRY(parse_arg_above(p, op->level, node, err));
+    if (!strstr(op->spelling, "~*")) return VOLLEY_OK;
+    const ast_expr *option = NEED(parser_new_expr(p, AST_STRING, node->position, "i", NULL));
+    return parser_add_arg(p, node, option, err);
+}
+
 /* Completes `node`, which has its left operand. The operator has been taken. */
 static volley_status parse_infix_rest(parser *p, const infix *op, ast_expr *node,
                                       volley_error *err) {
@@ -205,6 +222,7 @@ static volley_status parse_infix_rest(parser *p, const infix *op, ast_expr *node
         return VOLLEY_OK;
     case AST_IS_NULL: return strcmp(op->spelling, "is") ? VOLLEY_OK : parse_is(p, node, err);
     case AST_COMPARE: return parse_comparison(p, node, err);
+    case AST_CALL: return parse_infix_call(p, op, node, err);
     case AST_IN: return parse_in(p, node, err);
     case AST_CAST: return parse_type(p, &node->type, err);
     case AST_BETWEEN:
@@ -230,11 +248,10 @@ static const infix *find_infix(parser *p) {
 static volley_status refuse_infix(parser *p, volley_error *err) {
     if (parser_at_pair(p, "at", "time"))
         return sql_unsupported(err, parser_position(p), "AT TIME ZONE");
-    PARSER_REFUSE(p, {"collate"}, {"glob"}, {"similar", "SIMILAR TO"}, {"~~~", "GLOB"},
-                  {"~", "matching a regular expression"}, {"!~", "matching a regular expression"},
-                  {"[", "a subscript"}, {"->", "the operator ->"}, {"->>", "the operator ->>"},
-                  {"&&", "the operator &&"}, {"!", "the operator !"}, {":=", "a named argument"},
-                  {"=>", "a named argument"}, {".", "a field or method of a value"});
+    PARSER_REFUSE(p, {"collate"}, {"[", "a subscript"}, {"->", "the operator ->"},
+                  {"->>", "the operator ->>"}, {"&&", "the operator &&"}, {"!", "the operator !"},
+                  {":=", "a named argument"}, {"=>", "a named argument"},
+                  {".", "a field or method of a value"});
     return VOLLEY_OK;
 }
 

@@ -1,0 +1,11 @@
+#include "base/cancel.h"
+
+static _Thread_local cancel_token thread_token;
+
+void cancel_use(cancel_token token) {
+    thread_token = token;
+}
+
+volley_status cancel_poll(volley_error *err) {
+    return cancel_check(thread_token, err);
+}
