@@ -49,6 +49,17 @@ def test_every_example(volley, oracle):
         assert [(text, got) for (text, _), got in zip(expected, results, strict=True)] == expected
 
 
+def test_no_function_of_duckdb_is_taken_for_a_typing_error(oracle):
+    names = oracle.execute(
+        "SELECT DISTINCT function_name FROM duckdb_functions() "
+        "WHERE function_type IN ('scalar', 'aggregate', 'macro', 'window') "
+        "AND regexp_full_match(function_name, '[a-z][a-z0-9_]*')"
+    ).fetchall()
+    assert len(names) > 500
+    outcomes = run_volley([f'SELECT "{name}"()' for (name,) in names])
+    assert [outcome.error for outcome in outcomes if "does not exist" in str(outcome.error)] == []
+
+
 def quote(text):
     return "NULL" if text is None else "'" + str(text).replace("'", "''") + "'"
 
@@ -102,7 +113,7 @@ def make_pools():
     spans = ["0", "1 month", "-1 year", "1 us", *some(15, span)]
     any_bits = some(200, lambda: struct.unpack("d", rng.randbytes(8))[0])
     pieces = ["a", "b", "ab", " ", ",", "é", "É", "日", "🙂", "e\u0301", "\u00a0", "ß", "Ⱥ", "Z"]
-    atoms = r"a b é É . \d \w \s \S \W [ab] [^a] [\s,-] [^\Sa] \pL [[:upper:]] \. \x61 \n".split()
+    atoms = [r"a", r"b", r"é", r"É", r".", r"\d", r"\w", r"\s", r"\S", r"\W", r"[ab]", r"[^a]", r"[\s,-]", r"[^\Sa]", r"\pL", r"[[:upper:]]", r"\.", r"\x61", r"\n"]
 
     def regex(depth=2):
         def item():
@@ -225,6 +236,8 @@ EXPRESSIONS = [
     "$glob NOT GLOB $glob",
     *expand("{}(${})", PARTS, "date ts"),
     *expand("{}(${})", "year week second microsecond", "fardate ns tz"),
+    *expand("nanosecond(${})", "date ts ns tz time span"),
+    *expand("julian(${})", "date fardate"),
     *expand("epoch(${})", "fardate ns"),
     *expand("{}($span)", SPAN_PARTS),
     *expand("{}($time)", "hour minute second millisecond epoch"),
@@ -257,6 +270,10 @@ EXPRESSIONS = [
     "make_time($small + 17, $small * 9, $factor * 8)",
     "make_timestamp($short, 2, $small + 22, $small, 59, $factor)",
 ]
+
+
+# DuckDB rounds the nanoseconds before it truncates, unless they are dropped by way of text.
+ORACLE_FORMS = {"date_trunc($part, $ns)": "date_trunc(c0, c1::VARCHAR::TIMESTAMP)"}
 
 
 def select_over(selection, rows):
@@ -293,7 +310,8 @@ def test_expression(oracle, template):
     # The sign of a NaN is the processor's choice.
     text = f"replace(coalesce(({expression})::VARCHAR, 'NULL'), '-nan', 'nan')"
     places = sample_rows(template, pools)
-    answers = oracle_answers(oracle, f"try({text}), typeof({expression})", names, places)
+    theirs = text.replace(expression, ORACLE_FORMS.get(template, expression))
+    answers = oracle_answers(oracle, f"try({theirs}), typeof({expression})", names, places)
     rows = [(n, list(map(operator.getitem, pools, row))) for n, row in enumerate(places)]
     passing = [row for row in rows if answers[row[0]][0] is not None]
     failing = [row for row in rows if answers[row[0]][0] is None][:FAILING_ROWS_MAX]

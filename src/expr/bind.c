@@ -55,7 +55,7 @@ static bool yields(sql_type from, sql_type to, meeting purpose) {
     if (from.id == TYPE_TIME) return to.id == TYPE_TIME_NS;
     if (to.id == TYPE_TIMESTAMPTZ_NS) return cast_is_instant(from);
     if (type_counts_nanos(from.id)) return false;
-    if (from.id == TYPE_TIMESTAMPTZ) return purpose == MEET_TO_EQUATE && to.id == TYPE_TIMESTAMP_NS;
+    if (from.id == TYPE_TIMESTAMPTZ) return to.id == TYPE_TIMESTAMP_NS;
     return cast_is_instant(from) && cast_is_implicit(from, to.id);
 }
 

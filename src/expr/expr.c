@@ -181,6 +181,15 @@ bool expr_equal(const expr *a, const expr *b) {
     return true;
 }
 
+bool expr_propagates_null(const expr *node) {
+    if (node->kind == EXPR_IN) return expr_is_null_constant(node->args[0]);
+    bool is_strict = (node->kind == EXPR_CALL && node->function->flags & FUNC_STRICT) ||
+                     (node->kind == EXPR_COMPARE && !compare_op_is_null_safe(node->op));
+    for (size_t i = 0; is_strict && i < node->arg_count; i++)
+        if (expr_is_null_constant(node->args[i])) return true;
+    return false;
+}
+
 compare_op compare_op_mirror(compare_op op) {
     switch (op) {
     case COMPARE_LT: return COMPARE_GT;

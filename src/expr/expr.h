@@ -93,11 +93,16 @@ MUST_USE const expr *expr_with_args(arena *owner, const expr *node, const expr *
 static inline bool expr_is_null_constant(const expr *node) {
     return node->kind == EXPR_CONSTANT && node->constant.is_null;
 }
+/* Whether a NULL argument makes the node NULL, and it has a constant one. */
+bool expr_propagates_null(const expr *node);
 /* The same computation. Columns are equal by id. */
 bool expr_equal(const expr *a, const expr *b);
 /* a op b is b compare_op_mirror(op) a, and NOT (a op b) is a compare_op_negate(op) b. */
 compare_op compare_op_mirror(compare_op op);
 compare_op compare_op_negate(compare_op op);
+static inline bool compare_op_is_null_safe(compare_op op) {
+    return op == COMPARE_NOT_DISTINCT || op == COMPARE_DISTINCT;
+}
 
 /* Calls `visit` for each column reference until it returns false. Returns whether it never did. */
 bool expr_each_column(const expr *tree, bool (*visit)(void *context, const expr *column),

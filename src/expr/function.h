@@ -26,11 +26,14 @@ typedef enum func_flag {
     FUNC_CAN_FAIL = 1 << 1, /* Some value raises an error. Running out of memory does not count. */
     FUNC_VOLATILE = 1 << 2,
     FUNC_VARIADIC = 1 << 3, /* The last parameter stands for one argument or more. */
+    /* An argument that counts nanoseconds keeps its type, where a cast would round it, perhaps into
+     * the next day. */
+    FUNC_READS_NANOS = 1 << 4,
 
     /* The rest save the evaluator work, in kernels that are hot. */
-    FUNC_TAKES_CONSTANTS = 1 << 4, /* An argument may be VECTOR_CONSTANT; all, only for one row. */
-    FUNC_TAKES_NARROW = 1 << 5,    /* An argument may be narrow. */
-    FUNC_CHECKS_NULLS = 1 << 6,    /* Strict and can fail, but consults call->validity first. */
+    FUNC_TAKES_CONSTANTS = 1 << 5, /* An argument may be VECTOR_CONSTANT; all, only for one row. */
+    FUNC_TAKES_NARROW = 1 << 6,    /* An argument may be narrow. */
+    FUNC_CHECKS_NULLS = 1 << 7,    /* Strict and can fail, but consults call->validity first. */
 } func_flag;
 
 /* One run of a kernel. Unless the flags allow more, each argument is flat and of full width. */
@@ -104,6 +107,9 @@ extern const func_def arithmetic_functions[], rounding_functions[], math_functio
     date_part_functions[], date_format_functions[], general_functions[];
 extern const func_def regexp_functions[];
 
+/* Not callable by name: rounds a TIMESTAMP to a multiple of a BIGINT count of microseconds. */
+extern const func_def func_round_timestamp;
+
 /* Walks over every row: for (func_cursor at = {0}; (row = func_next(&at));). Aggregates are not
  * rows; aggregate_name_at(index) in expr/aggregate.h lists their names, and NULL past the last. */
 typedef struct func_cursor {
@@ -112,6 +118,7 @@ typedef struct func_cursor {
 const func_def *func_next(func_cursor *cursor);
 /* Whether this is the row's name or one of its aliases. */
 bool func_has_name(const func_def *function, const char *name);
+bool func_exists(const char *name);
 size_t func_param_count(const func_def *function);
 /* Appends, for example, "round(DOUBLE, INTEGER)". */
 void func_print_signature(text_builder *text, const func_def *function);

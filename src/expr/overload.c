@@ -113,8 +113,11 @@ static volley_status bind_overload(arena *owner, const overload *chosen, const e
                          .args = ALLOC(owner, const expr *, count),
                          .count = count,
                          .type = type_of(function->result)};
-    for (size_t i = 0; i < count; i++)
-        TRY(convert_argument(owner, args[i], param_at(chosen, i), &call.args[i], err));
+    for (size_t i = 0; i < count; i++) {
+        bool is_kept = function->flags & FUNC_READS_NANOS && type_counts_nanos(args[i]->type.id);
+        TRY(convert_argument(owner, args[i], is_kept ? PARAM_ANY : param_at(chosen, i),
+                             &call.args[i], err));
+    }
     if (count && (function->result == PARAM_ANY || function->result == TYPE_DECIMAL))
         call.type = call.args[0]->type;
     if (function->bind) TRY(function->bind(&call, err));

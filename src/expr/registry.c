@@ -21,6 +21,13 @@ bool func_has_name(const func_def *function, const char *name) {
     return false;
 }
 
+bool func_exists(const char *name) {
+    const func_def *row;
+    for (func_cursor at = {0}; (row = func_next(&at));)
+        if (func_has_name(row, name)) return true;
+    return false;
+}
+
 size_t func_param_count(const func_def *function) {
     size_t count = 0;
     while (count < FUNC_PARAMS_MAX && function->params[count]) count++;

@@ -16,20 +16,6 @@ static bool is_boolean(const expr *node, bool truth) {
     return is_constant(node) && !node->constant.is_null && node->constant.as.boolean == truth;
 }
 
-static bool is_null_safe(compare_op op) {
-    return op == COMPARE_NOT_DISTINCT || op == COMPARE_DISTINCT;
-}
-
-/* Whether a NULL argument makes the node NULL, and it has a constant one. */
-static bool propagates_null(const expr *node) {
-    if (node->kind == EXPR_IN) return expr_is_null_constant(node->args[0]);
-    bool is_strict = (node->kind == EXPR_CALL && node->function->flags & FUNC_STRICT) ||
-                     (node->kind == EXPR_COMPARE && !is_null_safe(node->op));
-    for (size_t i = 0; is_strict && i < node->arg_count; i++)
-        if (expr_is_null_constant(node->args[i])) return true;
-    return false;
-}
-
 /* NOT of a simple tree, as a simple tree. Returns NULL when memory runs out. */
 static const expr *negate(arena *owner, const expr *operand) {
     switch (operand->kind) {
@@ -104,7 +90,8 @@ static const expr *move_cast(arena *owner, const expr *node) {
     if (!find_preimage(owner, cast, &node->args[1]->constant, &bound)) return node;
     const expr *operand = cast->args[0];
     compare_op op = node->op;
-    if (bound.order && is_null_safe(op)) return expr_boolean(owner, op == COMPARE_DISTINCT);
+    if (bound.order && compare_op_is_null_safe(op))
+        return expr_boolean(owner, op == COMPARE_DISTINCT);
     if (bound.order && (op == COMPARE_EQ || op == COMPARE_NE))
         return type_is_float(operand->type) ? node
                                             : compare_trivially(owner, operand, op == COMPARE_NE);
@@ -118,7 +105,7 @@ static volley_status simplify_compare(arena *owner, const expr *node, const expr
                                       volley_error *err) {
     if (is_constant(node->args[0]) && !is_constant(node->args[1]))
         node = NEED(expr_compare(owner, compare_op_mirror(node->op), node->args[1], node->args[0]));
-    if (expr_is_null_constant(node->args[1]) && is_null_safe(node->op)) {
+    if (expr_is_null_constant(node->args[1]) && compare_op_is_null_safe(node->op)) {
         const expr *is_null = expr_is_null(owner, node->args[0]);
         *out = NEED(node->op == COMPARE_DISTINCT ? expr_not(owner, is_null) : is_null);
         return VOLLEY_OK;
@@ -274,7 +261,7 @@ static volley_status fold(arena *owner, const expr *node, const expr **out, voll
 static volley_status simplify_node(arena *owner, const expr *node, const expr **out,
                                    volley_error *err) {
     *out = node;
-    if (propagates_null(node)) {
+    if (expr_propagates_null(node)) {
         *out = NEED(expr_constant(owner, value_null(node->type)));
         return VOLLEY_OK;
     }

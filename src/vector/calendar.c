@@ -62,6 +62,7 @@ static const struct {
     [PART_YEAR_WEEK] = {{"yearweek"}},
     [PART_ERA] = {{"era"}},
     [PART_EPOCH] = {{"epoch"}},
+    [PART_JULIAN] = {{"julian", "jd"}},
 };
 
 calendar_part calendar_part_find(const char *name, size_t length) {

@@ -105,6 +105,7 @@ typedef enum calendar_part {
     PART_YEAR_WEEK,
     PART_ERA,
     PART_EPOCH,
+    PART_JULIAN,
     PART_COUNT,
 } calendar_part;
 

@@ -61,7 +61,7 @@ static ALWAYS_INLINE bool instant_convert(type_id from, type_id to, int64_t in, 
         *out = to == TYPE_TIME_NS ? calendar_remainder(in, nanos_per_day) : in;
         return to != TYPE_TIME_NS || timestamp_is_finite(in);
     }
-    if (from == TYPE_TIMESTAMPTZ_NS && to == TYPE_DATE && timestamp_is_finite(in)) {
+    if (type_counts_nanos(from) && to == TYPE_DATE && timestamp_is_finite(in)) {
         *out = calendar_floor(in, nanos_per_day);
         return true;
     }
@@ -79,52 +79,6 @@ static volley_status cast_instant(void *out, func_call *call, volley_error *err)
             !instant_convert(in.type.id, to.id, (int64_t)integer_at(&in, i), &stored))
             TRY(cast_reject(call, i, err));
         integer_store(out, storage, i, stored);
-    }
-    return VOLLEY_OK;
-}
-
-static volley_status value_to_text(const value *item, arena *owner, string_view *out,
-                                   volley_error *err) {
-    if (!storage_is_view(type_storage(item->type))) {
-        char bytes[VALUE_TEXT_BYTES_MAX];
-        *out = string_make(bytes, value_format(bytes, item->type, &item->as));
-        return string_own(out, owner, err);
-    }
-    text_builder text = {.owner = owner};
-    value_print(&text, item);
-    const char *bytes = NEED(text_finish(&text));
-    if (text.length > STRING_LENGTH_MAX)
-        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "the text of a %s is longer than %zu bytes",
-                         type_name(item->type).text, STRING_LENGTH_MAX);
-    *out = string_make(bytes, text.length);
-    return VOLLEY_OK;
-}
-
-static volley_status cast_to_text(string_view *out, func_call *call, volley_error *err) {
-    for (size_t i = 0; i < call->count; i++) {
-        value item = vector_get(call->args, i);
-        out[i] = string_make("", 0);
-        if (!item.is_null) TRY(value_to_text(&item, call->scratch, &out[i], err));
-    }
-    return VOLLEY_OK;
-}
-
-static volley_status cast_from_text(char *out, func_call *call, volley_error *err) {
-    const string_view *texts = call->args->values;
-    sql_type to = call->node->type;
-    size_t width = storage_width(type_storage(to));
-    memset(out, 0, call->count * width);
-    for (size_t i = 0; i < call->count; i++) {
-        if (!validity_get(call->validity, i)) continue;
-        value item;
-        volley_status status =
-            value_parse(to, string_data(&texts[i]), texts[i].length, call->scratch, &item, err);
-        if (status == VOLLEY_BAD_VALUE && call->node->is_try) {
-            func_return_null(call, i);
-            continue;
-        }
-        TRY(status);
-        memcpy(out + i * width, &item.as, width);
     }
     return VOLLEY_OK;
 }

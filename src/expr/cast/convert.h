@@ -4,6 +4,8 @@
 
 /* From BOOLEAN or a number to either. */
 func_kernel cast_number;
+/* Between VARCHAR and any other type. */
+func_kernel cast_to_text, cast_from_text;
 
 /* Deals with a row that the target type cannot hold: an error, unless the row is NULL or the cast
  * is TRY_CAST. The caller still stores a safe value. */

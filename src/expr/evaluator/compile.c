@@ -70,6 +70,9 @@ static void inherit_traits(step *self) {
 volley_status step_compile(expr_map *steps, const expr *tree, step **out, volley_error *err) {
     *out = expr_map_find(steps, tree);
     if (*out) return VOLLEY_OK;
+    if (expr_propagates_null(tree)) /* The other arguments must not get to fail. */
+        return step_compile(steps, NEED(expr_constant(steps->owner, value_null(tree->type))), out,
+                            err);
     step *self = NEW(steps->owner, step);
     self->tree = tree;
     self->arg_count = tree->kind == EXPR_IN ? 1 : tree->arg_count;

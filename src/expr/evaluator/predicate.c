@@ -27,7 +27,7 @@ static NEVER_INLINE volley_status compare(compare_op op, vector *left, vector *r
     }
     uint8_t *flags = NEED(flags_alloc(rows->scratch, count));
     *out = booleans(flags, left->validity);
-    if (op == COMPARE_NOT_DISTINCT || op == COMPARE_DISTINCT) {
+    if (compare_op_is_null_safe(op)) {
         compare_vectors(flags, COMPARE_EQ, left, right, count);
         equate_nulls(flags, left, right, count);
         for (size_t i = 0; op == COMPARE_DISTINCT && i < count; i++) flags[i] ^= 1;

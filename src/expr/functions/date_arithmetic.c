@@ -16,7 +16,9 @@ ROW_FORMULA(date_minus_date, int64_t, (int64_t)ARG(int32_t, 0) - ARG(int32_t, 1)
 
 ROW_KERNEL(date_plus_time, int64_t) {
     moment when = moment_arg(row, 0);
-    when.micros = ARG(int64_t, 1);
+    moment clock = moment_arg(row, 1);
+    when.micros = clock.micros;
+    when.nanos = clock.nanos;
     return moment_return(out, when, row, err);
 }
 
@@ -39,10 +41,20 @@ ROW_KERNEL(moment_plus_interval, int64_t) {
     return moment_return(out, when, row, err);
 }
 
-ROW_FORMULA(time_plus_interval, int64_t,
-            calendar_remainder(ARG(int64_t, 0) % MICROS_PER_DAY +
-                                   row->variant * (ARG(interval, 1).micros % MICROS_PER_DAY),
-                               MICROS_PER_DAY))
+ROW_KERNEL(time_plus_interval, int64_t) {
+    moment clock = moment_arg(row, 0);
+    clock.micros += row->variant * (ARG(interval, 1).micros % MICROS_PER_DAY);
+    clock.micros = calendar_remainder(clock.micros, MICROS_PER_DAY);
+    return moment_return(out, clock, row, err);
+}
+
+/* Halves go away from 1970. */
+ROW_KERNEL(round_timestamp, int64_t) {
+    int64_t micros = *out = ARG(int64_t, 0), tick = ARG(int64_t, 1);
+    if (!timestamp_is_finite(micros)) return VOLLEY_OK;
+    int64_t ticks = micros / tick + micros % tick / (tick / 2);
+    return __builtin_mul_overflow(ticks, tick, out) ? OVERFLOW_IN_ROW() : VOLLEY_OK;
+}
 
 ROW_KERNEL(timestamp_minus_timestamp, interval) {
     int64_t later = ARG(int64_t, 0), earlier = ARG(int64_t, 1), micros;
@@ -209,6 +221,9 @@ ROW_KERNEL(timestamp_of_seconds, int64_t) {
             }                                                                                      \
     }
 
+const func_def func_round_timestamp = {
+    CHECKED("round_timestamp", TYPE_TIMESTAMP, round_timestamp, 0, TYPE_TIMESTAMP, TYPE_BIGINT)};
+
 const func_def datetime_functions[] = {
     SHIFT(TYPE_DATE, date_plus_days, TYPE_DATE, TYPE_INTEGER),
     SHIFT(TYPE_TIMESTAMP, moment_plus_interval, TYPE_TIMESTAMP, TYPE_INTERVAL),
@@ -222,6 +237,9 @@ const func_def datetime_functions[] = {
             "interval. A day that the new month lacks becomes its last.",
      .example = {"DATE '2024-01-31' + INTERVAL 1 MONTH", "2024-02-29 00:00:00"}},
     SWAPPED("+", TYPE_TIMESTAMP, TYPE_TIME, TYPE_DATE),
+    SHIFT(TYPE_TIME_NS, time_plus_interval, TYPE_TIME_NS, TYPE_INTERVAL),
+    {CHECKED("+", TYPE_TIMESTAMP_NS, date_plus_time, 0, TYPE_DATE, TYPE_TIME_NS)},
+    SWAPPED("+", TYPE_TIMESTAMP_NS, TYPE_TIME_NS, TYPE_DATE),
     {CHECKED("+", TYPE_INTERVAL, interval_plus_interval, 1, TYPE_INTERVAL, TYPE_INTERVAL)},
     {.name = "-",
      .params = {TYPE_DATE, TYPE_DATE},

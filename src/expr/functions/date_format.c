@@ -137,8 +137,8 @@ ROW_KERNEL(name_of_part, string_view) {
     .name = "strftime", .params = {__VA_ARGS__}, .result = TYPE_VARCHAR, .flags = ROW_PARTIAL,     \
     .variant = (format_at), .kernel = format_dates
 #define NAME_OF(function_name, part, type)                                                         \
-    .name = (function_name), .params = {type}, .result = TYPE_VARCHAR, .flags = ROW_TOTAL,         \
-    .variant = (part), .kernel = name_of_part
+    .name = (function_name), .params = {type}, .result = TYPE_VARCHAR,                             \
+    .flags = ROW_TOTAL | FUNC_READS_NANOS, .variant = (part), .kernel = name_of_part
 
 const func_def date_format_functions[] = {
     {FORMAT(1, TYPE_TIMESTAMP, TYPE_VARCHAR),

@@ -81,7 +81,16 @@ static ALWAYS_INLINE bool part_of_arg(const func_row *row, size_t n, calendar_pa
     return !when.infinity;
 }
 
-static ALWAYS_INLINE bool seconds_of_arg(const func_row *row, size_t n, double *out) {
+/* For any part, but needed for the two that have a fraction. */
+static ALWAYS_INLINE bool real_part_of_arg(const func_row *row, size_t n, calendar_part part,
+                                           double *out) {
+    enum { JULIAN_DAY_OF_1970 = 2440588 };
+    if (part != PART_EPOCH && part != PART_JULIAN) {
+        int64_t whole;
+        bool is_finite = part_of_arg(row, n, part, &whole);
+        *out = (double)whole;
+        return is_finite;
+    }
     if (is_interval_arg(row, n)) {
         interval span = ARG(interval, n);
         int32_t years = span.months / 12;
@@ -90,7 +99,10 @@ static ALWAYS_INLINE bool seconds_of_arg(const func_row *row, size_t n, double *
         return true;
     }
     moment when = moment_arg(row, n);
-    *out = when.micros ? (double)(int64_t)moment_micros(when) / 1e6 : (double)when.days * 86400;
+    if (part == PART_JULIAN)
+        *out = (double)(when.days + JULIAN_DAY_OF_1970) + (double)when.micros / MICROS_PER_DAY;
+    else
+        *out = when.micros ? (double)(int64_t)moment_micros(when) / 1e6 : (double)when.days * 86400;
     return !when.infinity;
 }
 
@@ -123,8 +135,15 @@ static volley_status year(void *out, func_call *call, volley_error *err) {
     return fixed_part(out, call, err);
 }
 
-ROW_KERNEL(epoch, double) {
-    if (!seconds_of_arg(row, 0, out)) RETURN_NULL();
+/* The variant is the calendar_part. */
+ROW_KERNEL(fixed_real_part, double) {
+    if (!real_part_of_arg(row, 0, (calendar_part)row->variant, out)) RETURN_NULL();
+    return VOLLEY_OK;
+}
+
+ROW_KERNEL(nanosecond, int64_t) {
+    if (!part_of_arg(row, 0, PART_MICROSECOND, out)) RETURN_NULL();
+    *out = *out * NANOS_PER_MICRO + (is_interval_arg(row, 0) ? 0 : moment_arg(row, 0).nanos);
     return VOLLEY_OK;
 }
 
@@ -150,10 +169,7 @@ ROW_KERNEL(varying_part, double) {
     calendar_part part;
     TRY(moment_find_part(TEXT_ARG(0), &part, err));
     TRY(check_part(row->call->args[1].type, part, VOLLEY_BAD_VALUE, err));
-    int64_t whole = 0;
-    if (!(part == PART_EPOCH ? seconds_of_arg(row, 1, out) : part_of_arg(row, 1, part, &whole)))
-        RETURN_NULL();
-    if (part != PART_EPOCH) *out = (double)whole;
+    if (!real_part_of_arg(row, 1, part, out)) RETURN_NULL();
     return VOLLEY_OK;
 }
 
@@ -224,6 +240,7 @@ static interval unit_of_part(calendar_part part) {
     switch (part) {
     case PART_DAY_OF_WEEK:
     case PART_ISO_DAY_OF_WEEK:
+    case PART_JULIAN:
     case PART_DAY_OF_YEAR: return calendar_part_length(PART_DAY);
     case PART_YEAR_WEEK: return calendar_part_length(PART_WEEK);
     case PART_ISO_YEAR: return calendar_part_length(PART_YEAR);
@@ -285,6 +302,9 @@ ROW_KERNEL(last_day, int32_t) {
     .variant = (part), .bind = bind_fixed_part, .kernel = (function), .doc = (text),               \
     .example = {part_name "(" SAMPLE ")", sample_result}
 #define PART(...) PART_WITH(fixed_part, __VA_ARGS__)
+#define REAL_PART(part_name, part)                                                                 \
+    .name = (part_name), .params = {PARAM_ANY}, .result = TYPE_DOUBLE, .flags = FUNC_STRICT,       \
+    .variant = (part), .bind = bind_fixed_part, .kernel = fixed_real_part
 #define EPOCH_IN(function_name, tick_nanos, type)                                                  \
     .name = (function_name), .params = {type}, .result = TYPE_BIGINT, .flags = ROW_PARTIAL,        \
     .variant = (tick_nanos), .kernel = epoch_ticks
@@ -302,15 +322,15 @@ ROW_KERNEL(last_day, int32_t) {
     }
 #define TRUNCATE(function, result_type, type)                                                      \
     .name = "date_trunc", .aliases = {"datetrunc"}, .params = {TYPE_VARCHAR, type},                \
-    .result = (result_type), .flags = ROW_PARTIAL, .prepare = moment_prepare_part,                 \
-    .kernel = function
+    .result = (result_type), .flags = ROW_PARTIAL | FUNC_READS_NANOS,                              \
+    .prepare = moment_prepare_part, .kernel = function
 #define DIFFERENCE(type)                                                                           \
     .name = "date_diff", .aliases = {"datediff"}, .params = {TYPE_VARCHAR, type, type},            \
-    .result = TYPE_BIGINT, .flags = ROW_PARTIAL, .prepare = moment_prepare_part,                   \
-    .kernel = difference
+    .result = TYPE_BIGINT, .flags = ROW_PARTIAL | FUNC_READS_NANOS,                                \
+    .prepare = moment_prepare_part, .kernel = difference
 #define LAST_DAY(type)                                                                             \
-    .name = "last_day", .params = {type}, .result = TYPE_DATE, .flags = ROW_PARTIAL,               \
-    .kernel = last_day
+    .name = "last_day", .params = {type}, .result = TYPE_DATE,                                     \
+    .flags = ROW_PARTIAL | FUNC_READS_NANOS, .kernel = last_day
 
 const func_def date_part_functions[] = {
     {.name = "date_part",
@@ -344,14 +364,14 @@ const func_def date_part_functions[] = {
     {PART("isoyear", PART_ISO_YEAR, "The year that the ISO week belongs to.", "2024")},
     {PART("yearweek", PART_YEAR_WEEK, "The ISO year times 100, plus the ISO week.", "202409")},
     {PART("era", PART_ERA, "1 for AD and 0 for BC.", "1")},
-    {.name = "epoch",
-     .params = {PARAM_ANY},
-     .result = TYPE_DOUBLE,
-     .flags = FUNC_STRICT,
-     .bind = bind_temporal,
-     .kernel = epoch,
+    {REAL_PART("julian", PART_JULIAN),
+     .doc = "The Julian day, with the time since midnight as its fraction.",
+     .example = {"julian(TIMESTAMP '2000-01-01 06:00:00')", "2451545.25"}},
+    {REAL_PART("epoch", PART_EPOCH),
      .doc = "The seconds since 1970, since midnight or in an interval.",
      .example = {"epoch(DATE '1970-01-02')", "86400.0"}},
+    {PART_WITH(nanosecond, "nanosecond", PART_MICROSECOND, "The nanoseconds within the minute.",
+               "6500000000")},
     EPOCH_ROWS("epoch_ms", 1000000, "milliseconds", "1500"),
     EPOCH_ROWS("epoch_us", 1000, "microseconds", "1500000"),
     EPOCH_ROWS("epoch_ns", 1, "nanoseconds", "1500000000"),
@@ -360,7 +380,6 @@ const func_def date_part_functions[] = {
      .example = {"date_trunc('month', " SAMPLE ")", "2024-02-01 00:00:00"}},
     {TRUNCATE(truncate_timestamp, TYPE_TIMESTAMP, TYPE_DATE)},
     {TRUNCATE(truncate_timestamp, TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ)},
-    {TRUNCATE(truncate_timestamp, TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ_NS)},
     {TRUNCATE(truncate_interval, TYPE_INTERVAL, TYPE_INTERVAL)},
     {DIFFERENCE(TYPE_TIMESTAMP),
      .doc = "How many boundaries of the part lie between a start and an end. For weeks, how many "
@@ -369,6 +388,7 @@ const func_def date_part_functions[] = {
     {DIFFERENCE(TYPE_DATE)},
     {DIFFERENCE(TYPE_TIMESTAMPTZ)},
     {DIFFERENCE(TYPE_TIME)},
+    {DIFFERENCE(TYPE_TIME_NS)},
     {LAST_DAY(TYPE_DATE), .doc = "The last day of the month.",
      .example = {"last_day(DATE '2024-02-10')", "2024-02-29"}},
     {LAST_DAY(TYPE_TIMESTAMP)},

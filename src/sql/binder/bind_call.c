@@ -1,5 +1,6 @@
 /* Calls. Most go to the registry. COALESCE is a kind of node, and the clock stands still for a
  * statement, so those are bound here. */
+#include "expr/function.h"
 #include "sql/binder/select.h"
 
 static const struct clock_function {
@@ -51,15 +52,9 @@ static volley_status suggest_function(const char *name, volley_error *err) {
     return !*err->hint || nearest.distance == 1 ? name_suggest(&nearest, err) : err->status;
 }
 
-volley_status bind_call(binder *b, scope *s, const ast_expr *node, const expr **out,
-                        volley_error *err) {
+static volley_status bind_scalar_call(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                      volley_error *err) {
     const char *name = node->text;
-    bool is_named = node->kind == AST_CALL;
-    if (is_named && aggregate_exists(name)) return select_bind_aggregate(b, s, node, out, err);
-    if (is_named && (node->is_distinct || node->filter))
-        return error_set(err, VOLLEY_INVALID, "\"%s\" is not an aggregate, so it cannot have %s",
-                         name, node->is_distinct ? "DISTINCT" : "FILTER");
-    if (name_equal(name, "grouping")) return select_bind_grouping(b, s, node, out, err);
     if (!node->args.count) {
         TRY(bind_clock(b, name, true, out, err));
         if (*out) return VOLLEY_OK;
@@ -74,4 +69,17 @@ volley_status bind_call(binder *b, scope *s, const ast_expr *node, const expr **
     volley_status status = expr_bind_call(b->owner, name, args.items, args.count, out, err);
     if (status == VOLLEY_OK) b->volatile_calls += (*out)->is_volatile;
     return status == VOLLEY_NOT_FOUND ? suggest_function(name, err) : status;
+}
+
+volley_status bind_call(binder *b, scope *s, const ast_expr *node, const expr **out,
+                        volley_error *err) {
+    const char *name = node->text;
+    bool is_named = node->kind == AST_CALL;
+    if (is_named && aggregate_exists(name)) return select_bind_aggregate(b, s, node, out, err);
+    if (name_equal(name, "grouping")) return select_bind_grouping(b, s, node, out, err);
+    if (is_named && !func_exists(name)) TRY(bind_refuse_missing(name, false, err));
+    TRY(bind_scalar_call(b, s, node, out, err));
+    if (!is_named || (!node->is_distinct && !node->filter)) return VOLLEY_OK;
+    return error_set(err, VOLLEY_INVALID, "\"%s\" is not an aggregate, so it cannot have %s", name,
+                     node->is_distinct ? "DISTINCT" : "FILTER");
 }

@@ -92,7 +92,10 @@ volley_status bind_cte(binder *b, scope *outer, const char *name, plan_node **ou
     for (const scope *s = outer; s; s = s->outer) {
         uint32_t index = s->ctes ? find_cte(s->ctes, name) : HASH_INDEX_END;
         if (index >= s->visible_ctes) continue;
-        *column_names = s->ctes->query->ctes.items[index].column_names;
+        const ast_cte *cte = &s->ctes->query->ctes.items[index];
+        /* Even under WITH RECURSIVE, only a UNION can mean itself. */
+        if (s->ctes->states[index].is_being_bound && cte->query->kind != AST_UNION) continue;
+        *column_names = cte->column_names;
         return use_cte(b, s->ctes, index, out, err);
     }
     return VOLLEY_OK;

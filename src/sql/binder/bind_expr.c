@@ -1,5 +1,6 @@
 /* Expressions: the dispatch, literals and CASE. */
 #include "expr/evaluator.h"
+#include "expr/function.h"
 #include "sql/binder/select.h"
 #include "vector/value_text.h"
 
@@ -142,6 +143,17 @@ static volley_status bind_logic(binder *b, scope *s, const ast_expr *node, const
     return VOLLEY_OK;
 }
 
+static volley_status bind_cast(binder *b, scope *s, const ast_expr *node, const expr **out,
+                               volley_error *err) {
+    TRY(bind_expr(b, s, node->args.items[0], out, err));
+    TRY(expr_bind_cast(b->owner, *out, node->type, node->is_try, out, err));
+    if (!node->tick_micros) return VOLLEY_OK;
+    value tick = value_from_integer(type_of(TYPE_BIGINT), node->tick_micros);
+    const expr *args[] = {*out, NEED(expr_constant(b->owner, tick))};
+    *out = NEED(expr_call(b->owner, &func_round_timestamp, node->type, args, COUNT_OF(args)));
+    return VOLLEY_OK;
+}
+
 static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, const expr **out,
                                   volley_error *err) {
     switch (node->kind) {
@@ -153,10 +165,7 @@ static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, con
     case AST_OPERATOR:
     case AST_LIKE:
     case AST_CALL: return bind_call(b, s, node, out, err);
-    case AST_CAST:
-        TRY(bind_expr(b, s, node->args.items[0], out, err));
-
-        return expr_bind_cast(b->owner, *out, node->type, node->is_try, out, err);
+    case AST_CAST: return bind_cast(b, s, node, out, err);
     case AST_IS_NULL:
         TRY(bind_expr(b, s, node->args.items[0], out, err));
         *out = NEED(expr_is_null(b->owner, *out));

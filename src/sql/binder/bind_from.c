@@ -101,9 +101,6 @@ static volley_status place_conjunct(binder *b, join_binding *join, const conjunc
 /* A subquery that reads both sides filters the optional side, for each row of the other. */
 static volley_status place_mixed(binder *b, join_binding *join, join_kind *kind,
                                  volley_error *err) {
-    if (*kind == JOIN_FULL)
-        return error_set(err, VOLLEY_UNSUPPORTED,
-                         "a subquery that reads both sides of a FULL JOIN is not supported");
     if (*kind == JOIN_RIGHT) {
         plan_node *optional = join->left;
         join->left = join->right;
@@ -137,8 +134,34 @@ static volley_status bind_right_side(binder *b, join_binding *join, scope *left,
                      "the right side of a RIGHT or FULL JOIN cannot read the left side");
 }
 
-static volley_status bind_join(binder *b, scope *s, const ast_join *syntax, plan_node **top,
-                               volley_error *err) {
+static volley_status make_join(binder *b, join_binding *join, plan_node **out, volley_error *err) {
+    join_kind kind = join->syntax->kind;
+    if (join->mixed.count) TRY(place_mixed(b, join, &kind, err));
+    *out = join->left;
+    TRY(bind_push_join(b, kind, join->right, out, err));
+    (*out)->join.is_dependent = join->is_dependent;
+    (*out)->join.conditions = join->conditions;
+    return bind_push_filters(b, join->above, out, err);
+}
+
+static volley_status make_mixed_full_join(binder *b, join_binding *join, bool is_correlated,
+                                          plan_node **out, volley_error *err) {
+    if (is_correlated)
+        return error_set(
+            err, VOLLEY_UNSUPPORTED,
+            "a subquery that reads both sides of a correlated FULL JOIN is not supported");
+    LIST_EACH (condition, join->conditions)
+        LIST_PUSH(b->owner, &join->mixed, (conjunct){*condition});
+    return bind_full_join(b, join->left, join->right, join->mixed, out, err);
+}
+
+static void mark_padded(scope *side) {
+    LIST_EACH (column, side->columns) column->may_be_padded = true;
+}
+
+/* `outer_reads` is what bind_outer_reads gave for s->outer before the first table was bound. */
+static volley_status bind_join(binder *b, scope *s, const ast_join *syntax, size_t outer_reads,
+                               plan_node **top, volley_error *err) {
     join_binding *join = NEW(b->owner, join_binding);
     scope *right = NEW(b->owner, scope);
     *join = (join_binding){.syntax = syntax, .left = *top};
@@ -146,18 +169,18 @@ static volley_status bind_join(binder *b, scope *s, const ast_join *syntax, plan
     TRY(bind_right_side(b, join, s, right, err));
     if (syntax->is_natural) TRY(bind_natural(b, join, s, right, err));
     LIST_EACH (name, syntax->using) TRY(bind_using(b, join, s, right, *name, err));
+    join_kind kind = syntax->kind;
+    if (kind == JOIN_LEFT || kind == JOIN_FULL) mark_padded(right);
+    if (kind == JOIN_RIGHT || kind == JOIN_FULL) mark_padded(s);
     uint32_t left_count = s->columns.count;
     TRY(scope_append(b, s, right, err));
     if (syntax->condition) TRY(bind_on(b, join, s, err));
 
-    join_kind kind = syntax->kind;
     if (kind == JOIN_SEMI || kind == JOIN_ANTI) scope_truncate(s, left_count);
-    if (join->mixed.count) TRY(place_mixed(b, join, &kind, err));
-    *top = join->left;
-    TRY(bind_push_join(b, kind, join->right, top, err));
-    (*top)->join.is_dependent = join->is_dependent;
-    (*top)->join.conditions = join->conditions;
-    TRY(bind_push_filters(b, join->above, top, err));
+    if (kind == JOIN_FULL && join->mixed.count)
+        TRY(make_mixed_full_join(b, join, bind_outer_reads(b, s->outer) != outer_reads, top, err));
+    else
+        TRY(make_join(b, join, top, err));
     return merge_columns(b, join, s, top, err);
 }
 
@@ -184,8 +207,10 @@ static volley_status bind_by_kind(binder *b, scope *target, const ast_table *ite
         return scope_add_table(b, target, item->alias, (*out)->columns, item->column_names, err);
     }
     if (item->kind != AST_TABLE_JOINS) return bind_source(b, target, item, out, err);
+    size_t outer_reads = bind_outer_reads(b, target->outer);
     TRY(bind_from(b, target, item->first, out, err));
-    LIST_EACH (join, item->joins) TRY_AT(join->position, bind_join(b, target, join, out, err));
+    LIST_EACH (join, item->joins)
+        TRY_AT(join->position, bind_join(b, target, join, outer_reads, out, err));
     return item->alias ? alias_joins(b, target, item, err) : VOLLEY_OK;
 }
 

@@ -130,6 +130,10 @@ volley_status bind_in(binder *b, scope *s, const ast_expr *node, const expr **ou
     expr_list args, tests = {0};
     TRY(bind_args(b, s, node, &args, err));
     TRY(expr_unify_operands(b->owner, args.items, args.count, false, err));
+    if (args.count == 1) { /* x IN () is false, or NULL for NULL. */
+        TRY(bind_reuse(b, s, 2, &args.items[0], err));
+        return bind_make_comparison(b, COMPARE_NE, args.items[0], args.items[0], out, err);
+    }
     uint32_t kept = 1; /* The operand and the constants. */
     for (uint32_t i = 1; i < args.count; i++) {
         TRY(fold_item(b, &args.items[i], err));

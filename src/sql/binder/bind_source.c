@@ -1,4 +1,5 @@
 /* What FROM can name: CTEs, views, tables, files and table functions. */
+#include "expr/cast/cast.h"
 #include "sql/binder/binder.h"
 #include "table/sources.h"
 
@@ -107,6 +108,8 @@ static volley_status bind_catalog_name(binder *b, const char *schema, const char
         TRY(known->open(b->names->context, b->owner, &opened, err));
         return bind_scan(b, opened, &out->rows, err);
     }
+    if (schema && (name_equal(schema, "information_schema") || name_equal(schema, "pg_catalog")))
+        return error_set(err, VOLLEY_UNSUPPORTED, "schema %s is not supported", schema);
     if (schema && !name_equal(schema, "main")) return VOLLEY_OK;
     const catalog_entry *entry = catalog_find(b->names, name);
     if (!entry) return VOLLEY_OK;
@@ -132,6 +135,8 @@ static volley_status bind_argument(binder *b, scope *outer, const ast_expr *node
     const expr *constant;
     TRY(bind_constant(b, outer, node, "the arguments of a table function", &constant, err));
     sql_type given = constant->type;
+    if (type == TYPE_BIGINT && cast_is_instant(given))
+        return sql_unsupported(err, node->position, "a series of dates or timestamps");
     if (given.id != type && given.id != TYPE_NULL &&
         !(type == TYPE_BIGINT && (type_is_integer(given) || given.id == TYPE_VARCHAR)))
         return sql_error(err, node->position, VOLLEY_INVALID, "argument must be %s, not %s",
@@ -203,26 +208,21 @@ static volley_status bind_table_function(binder *b, scope *outer, const ast_tabl
                                          source *out, volley_error *err) {
     static const struct {
         const char *name;
-        __typeof__(&bind_range) bind; /* NULL if it is not supported. */
+        __typeof__(&bind_range) bind;
     } functions[] = {
         {"read_parquet", bind_read_parquet},
         {"parquet_scan", bind_read_parquet},
         {"range", bind_range},
         {"generate_series", bind_range},
-        {"read_csv"},
-        {"read_csv_auto"},
-        {"read_json"},
-        {"read_json_auto"},
-        {"unnest"},
     };
     name_suggestion nearest = {.wanted = call->name};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        if (functions[i].bind) name_consider(&nearest, functions[i].name);
+        name_consider(&nearest, functions[i].name);
         if (!name_equal(call->name, functions[i].name)) continue;
-        if (!functions[i].bind) return sql_unsupported(err, call->position, functions[i].name);
         out->is_series = functions[i].bind == bind_range;
         return functions[i].bind(b, outer, call, &out->rows, err);
     }
+    TRY(bind_refuse_missing(call->name, true, err));
     error_format(err, VOLLEY_NOT_FOUND, "table function \"%s\" does not exist", call->name);
     return name_suggest(&nearest, err);
 }

@@ -1,5 +1,5 @@
 /* Subqueries in expressions, which become joins, and the filters that hold them. */
-#include "sql/binder/binder.h"
+#include "sql/binder/select.h"
 
 static volley_status bind_mark_test(binder *b, compare_op op, expr_list left, expr_list right,
                                     const expr **out, volley_error *err) {
@@ -20,11 +20,20 @@ static volley_status check_result(expr_list columns, uint32_t expected, volley_e
     return VOLLEY_OK;
 }
 
-volley_status bind_subquery(binder *b, scope *s, const ast_expr *node, const expr **out,
-                            volley_error *err) {
-    if (!s->clause.attachments)
+/* Where no join can be added, (SELECT x) still stands for x. */
+static volley_status bind_lone_value(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                     volley_error *err) {
+    const ast_query *query = node->query;
+    if (node->kind != AST_SUBQUERY || query->items.count != 1 || query->from || query->where ||
+        query->having || query->has_group_by || query->limit || query->offset || query->ctes.count)
         return error_set(err, VOLLEY_UNSUPPORTED, "a subquery in %s is not supported",
                          s->clause.name);
+    return bind_expr(b, s, query->items.items[0].value, out, err);
+}
+
+volley_status bind_subquery(binder *b, scope *s, const ast_expr *node, const expr **out,
+                            volley_error *err) {
+    if (!s->clause.attachments) return bind_lone_value(b, s, node, out, err);
     expr_list left = {0};
     if (node->kind == AST_ANY) TRY(bind_row(b, s, node->args.items[0], &left, err));
 
@@ -69,7 +78,8 @@ volley_status bind_attach(binder *b, attachment_list attachments, plan_node **to
 
 volley_status bind_conjuncts(binder *b, scope *s, const ast_expr *node, conjunct_list *out,
                              volley_error *err) {
-    if (node->kind == AST_AND) {
+    bool may_be_key = s->clause.is_after_grouping && s->select->junction_keys.count;
+    if (node->kind == AST_AND && !may_be_key) {
         TRY(bind_descend(b, node->position, err));
         LIST_EACH (part, node->args) TRY(bind_conjuncts(b, s, *part, out, err));
         b->nesting--;

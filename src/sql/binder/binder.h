@@ -74,8 +74,13 @@ typedef struct scope_column {
      * NULL on its right. */
     const expr *unqualified;
     bool is_synonym;     /* A second name for a column, which `*` and NATURAL do not see. */
+    bool may_be_padded;  /* With NULL, by an outer join of this FROM clause. */
     uint32_t duplicates; /* Later columns of its table that had this name, and were renamed. */
 } scope_column;
+
+static inline bool scope_is_in_table(const scope_column *column, const char *table_name) {
+    return column->table && name_equal(column->table, table_name);
+}
 
 typedef struct select_binding select_binding;
 typedef struct cte_frame cte_frame;
@@ -141,6 +146,8 @@ MUST_USE volley_status scope_find(const scope *where, const char *qualifier, con
                                   scope_column **out, volley_error *err);
 /* The innermost scope with a column or alias for an AST_COLUMN, or NULL. */
 scope *scope_resolve(scope *innermost, const ast_expr *reference);
+/* The innermost scope with a table of this name, or NULL. */
+scope *scope_resolve_table(scope *innermost, const char *name);
 /* Notes that the current clause of `where` names one of its columns, which it may replace. */
 MUST_USE volley_status scope_use(binder *b, scope *where, const expr **column, size_t position,
                                  volley_error *err);
@@ -191,6 +198,10 @@ MUST_USE volley_status bind_call(binder *b, scope *s, const ast_expr *node, cons
 MUST_USE volley_status bind_clock(binder *b, const char *name, bool is_call, const expr **out,
                                   volley_error *err);
 
+/* missing_functions.c: for a name that Volley does not know. Fails if DuckDB has the function. */
+MUST_USE volley_status bind_refuse_missing(const char *name, bool is_table_function,
+                                           volley_error *err);
+
 /* bind_subquery.c */
 
 typedef struct conjunct {
@@ -237,7 +248,7 @@ MUST_USE volley_status bind_describe(binder *b, scope *outer, const ast_query *q
                                      plan_node **out, volley_error *err);
 MUST_USE volley_status bind_show_tables(binder *b, plan_node **out, volley_error *err);
 
-/* bind_from.c and bind_source.c */
+/* bind_from.c, bind_full_join.c and bind_source.c */
 
 /* Fills `target`, which is empty. */
 MUST_USE volley_status bind_from(binder *b, scope *target, const ast_table *item, plan_node **out,
@@ -245,6 +256,9 @@ MUST_USE volley_status bind_from(binder *b, scope *target, const ast_table *item
 /* The same for a name, a path or a table function. */
 MUST_USE volley_status bind_source(binder *b, scope *target, const ast_table *item, plan_node **out,
                                    volley_error *err);
+/* For a condition with a subquery that reads both sides. Nothing reads an outer query. */
+MUST_USE volley_status bind_full_join(binder *b, plan_node *left, plan_node *right,
+                                      conjunct_list conjuncts, plan_node **out, volley_error *err);
 /* Adds each view and table of the catalog. */
 MUST_USE volley_status bind_suggest_tables(arena *scratch, const catalog *names,
                                            name_suggestion *nearest, volley_error *err);

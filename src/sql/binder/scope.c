@@ -8,8 +8,7 @@ volley_status scope_add_column(binder *b, scope *target, scope_column column, vo
 }
 
 static bool column_matches(const scope_column *column, const char *qualifier, const char *name) {
-    if (qualifier ? !column->table || !name_equal(column->table, qualifier) : !column->unqualified)
-        return false;
+    if (qualifier ? !scope_is_in_table(column, qualifier) : !column->unqualified) return false;
     return name_equal(column->name, name);
 }
 
@@ -74,6 +73,13 @@ scope *scope_resolve(scope *innermost, const ast_expr *reference) {
     return NULL;
 }
 
+scope *scope_resolve_table(scope *innermost, const char *name) {
+    for (scope *s = innermost; s; s = s->outer)
+        LIST_EACH (column, s->columns)
+            if (scope_is_in_table(column, name)) return s;
+    return NULL;
+}
+
 volley_status scope_use(binder *b, scope *where, const expr **column, size_t position,
                         volley_error *err) {
     if (where->clause.uses)
@@ -106,7 +112,7 @@ volley_status scope_report_missing(const scope *innermost, const char *qualifier
     bool is_one_table = true;
     for (const scope *s = innermost; s; s = s->outer) {
         LIST_EACH (column, s->columns) {
-            if (qualifier && (!column->table || !name_equal(column->table, qualifier))) continue;
+            if (qualifier && !scope_is_in_table(column, qualifier)) continue;
             first = first ? first : column;
             is_one_table &= column->table == first->table;
             name_consider(&nearest, column->name);
@@ -130,15 +136,29 @@ static bool hides_column(const scope *s, const expr *column) {
     return s->clause.prefers_aliases && !select_find_key(s->select, column);
 }
 
+/* A name that is no column and no alias. */
+static volley_status bind_other_name(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                     volley_error *err) {
+    static const char *const keywords[] = {"current_catalog", "current_role", "current_schema",
+                                           "current_user", "session_user"};
+    if (node->qualifier)
+        return scope_report_missing(s, node->qualifier, node->text, node->position, err);
+    TRY(bind_clock(b, node->text, false, out, err));
+    if (*out) return VOLLEY_OK;
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        if (name_equal(node->text, keywords[i]))
+            return sql_unsupported(err, node->position, keywords[i]);
+    volley_status status = scope_report_missing(s, NULL, node->text, node->position, err);
+    if (scope_resolve_table(s, node->text))
+        error_detail(err,
+                     "A table of that name is in FROM, but its row as a value is not supported.");
+    return status;
+}
+
 volley_status bind_column(binder *b, scope *s, const ast_expr *node, const expr **out,
                           volley_error *err) {
     scope *owner = scope_resolve(s, node);
-    if (!owner) {
-        *out = NULL;
-        if (!node->qualifier) TRY(bind_clock(b, node->text, false, out, err));
-        if (*out) return VOLLEY_OK;
-        return scope_report_missing(s, node->qualifier, node->text, node->position, err);
-    }
+    if (!owner) return bind_other_name(b, s, node, out, err);
     owner->read_count++;
     const select_item *alias = node->qualifier ? NULL : select_find_alias(owner, node->text);
     scope_column *found;

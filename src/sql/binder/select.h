@@ -42,7 +42,8 @@ struct select_binding {
     hash_index item_index; /* By name, for the result. */
 
     expr_list keys, key_columns;
-    expr_map key_map; /* From each key to its column. */
+    expr_map key_map;        /* From each key to its column. */
+    expr_list junction_keys; /* Those that are an AND or an OR. */
     /* A key with a subquery binds to another tree each time, so it is matched as text. */
     LIST(key_text) key_texts;
     hash_index key_text_index;
@@ -93,6 +94,9 @@ MUST_USE volley_status select_bind_alias(binder *b, scope *s, const select_item 
 MUST_USE volley_status select_find_ordinal(const scope *s, const ast_expr *node, select_item **out,
                                            volley_error *err);
 MUST_USE const char *select_print(binder *b, const ast_expr *node);
+/* `table.column` for one column of `table.*`. NULL without memory. */
+MUST_USE const ast_expr *select_reference(binder *b, const ast_expr *star,
+                                          const scope_column *column);
 
 /* select_group.c */
 

@@ -1,5 +1,7 @@
 /* GROUP BY and aggregates. */
+#include "plan/fields.h"
 #include "sql/binder/select.h"
+#include "sql/parser/lexer.h"
 #include "vector/hash.h"
 
 static bool is_input_column(const select_binding *select, const expr *tree) {
@@ -19,8 +21,27 @@ volley_status select_add_key(binder *b, select_binding *select, const expr *key,
     *column = keeps_id ? key : NEED(plan_new_column(b->context, name, key->type));
     LIST_PUSH(b->owner, &select->keys, key);
     LIST_PUSH(b->owner, &select->key_columns, *column);
+    if (key->kind == EXPR_AND || key->kind == EXPR_OR)
+        LIST_PUSH(b->owner, &select->junction_keys, key);
     NEED(expr_map_enter(&select->key_map, key))->item = (void *)*column;
     return VOLLEY_OK;
+}
+
+/* The expression's tokens, without regard to spacing or the case of words. NULL without memory. */
+static const char *print_tokens(arena *owner, const ast_expr *node) {
+    text_builder printed = {.owner = owner}, tokens = {.owner = owner};
+    ast_print(&printed, node);
+    const char *text = text_finish(&printed);
+    if (!text) return NULL;
+    for (token next = lexer_next(text, printed.length, 0); next.kind != TOKEN_END;
+         next = lexer_next(text, printed.length, next.end)) {
+        if (*next.spelling)
+            text_put(&tokens, next.spelling);
+        else
+            text_append(&tokens, text + next.start, next.end - next.start);
+        text_put(&tokens, " ");
+    }
+    return text_finish(&tokens);
 }
 
 volley_status select_find_key_text(binder *b, const select_binding *select, const ast_expr *node,
@@ -29,9 +50,7 @@ volley_status select_find_key_text(binder *b, const select_binding *select, cons
     if (!select->key_texts.count || node->kind <= AST_COLUMN) return VOLLEY_OK;
 
     SCOPED(arena) scratch = arena_init(b->owner->budget);
-    text_builder builder = {.owner = &scratch};
-    ast_print(&builder, node);
-    const char *text = NEED(text_finish(&builder));
+    const char *text = NEED(print_tokens(&scratch, node));
     HASH_INDEX_EACH (i, &select->key_text_index, name_hash(text)) {
         if (!strcmp(select->key_texts.items[i].text, text))
             *out = select->key_texts.items[i].column;
@@ -59,10 +78,11 @@ static volley_status bind_key(binder *b, scope *s, const ast_expr *node, const e
     uint32_t attachment_count = select->before_grouping.count;
     const expr *key;
     TRY(item ? select_bind_item(b, s, item, &key, err) : bind_expr(b, s, node, &key, err));
-    const char *text = NEED(select_print(b, item && item->syntax ? item->syntax : node));
-    TRY(select_add_key(b, select, key, item ? item->name : text, out, err));
+    const char *name = item ? item->name : NEED(select_print(b, node));
+    TRY(select_add_key(b, select, key, name, out, err));
     if (item) item->key = *out;
     if (select->before_grouping.count == attachment_count) return VOLLEY_OK;
+    const char *text = NEED(print_tokens(b->owner, item && item->syntax ? item->syntax : node));
     LIST_PUSH(b->owner, &select->key_texts, (key_text){text, *out});
     return hash_index_add(b->owner, &select->key_text_index, name_hash(text), err);
 }
@@ -90,6 +110,7 @@ static scope *inner_of(scope *a, scope *other) {
 /* The innermost scope that the expression names a column of, or NULL if it names none. */
 static scope *innermost_named(scope *s, const ast_expr *node) {
     if (node->kind == AST_COLUMN) return scope_resolve(s, node);
+    if (node->kind == AST_STAR && node->qualifier) return scope_resolve_table(s, node->qualifier);
     if (node->kind == AST_SUBQUERY || node->kind == AST_EXISTS || node->kind == AST_ANY) return s;
     scope *found = node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter) : NULL;
     LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg));
@@ -126,6 +147,56 @@ static volley_status add_call(binder *b, select_binding *select, const aggregate
     return hash_index_add(b->owner, &select->call_index, hash, err);
 }
 
+/* count(t.*) counts the rows that no outer join made up. As in DuckDB, those are told by their
+ * having nothing but NULL. */
+static volley_status bind_presence(binder *b, scope *s, const ast_expr *star, const expr **out,
+                                   volley_error *err) {
+    const scope *where = scope_resolve_table(s, star->qualifier);
+    if (!where) return scope_report_missing_table(s, star->qualifier, star->position, err);
+    expr_list tests = {0};
+    LIST_EACH (column, where->columns) {
+        if (!column->may_be_padded || !scope_is_in_table(column, star->qualifier)) continue;
+        const expr *member;
+        TRY(bind_expr(b, s, NEED(select_reference(b, star, column)), &member, err));
+        LIST_PUSH(b->owner, &tests, NEED(expr_not(b->owner, expr_is_null(b->owner, member))));
+    }
+    *out = NEED(tests.count ? expr_make(b->owner, EXPR_OR, tests.items, tests.count)
+                            : expr_boolean(b->owner, true));
+    return VOLLEY_OK;
+}
+
+/* Gives the call all but its FILTER clause. */
+static volley_status bind_arguments(binder *b, scope *s, const ast_expr *node, aggregate_call *call,
+                                    volley_error *err) {
+    const ast_expr *counted =
+        name_equal(node->text, "count") && node->args.count == 1 ? node->args.items[0] : NULL;
+    if (counted && counted->kind == AST_STAR && counted->qualifier && !node->is_distinct) {
+        TRY(aggregate_bind(b->owner, "count", NULL, 0, call, err));
+        return bind_presence(b, s, counted, &call->filter, err);
+    }
+    expr_list args;
+    if (counted && counted->kind == AST_ROW) {
+        /* A row is never NULL, so a constant is counted. The members only tell rows apart. */
+        const expr *always = NEED(expr_boolean(b->owner, true));
+        TRY(bind_args(b, s, counted, &args, err));
+        TRY(aggregate_bind(b->owner, "count", &always, 1, call, err));
+        LIST_EACH (member, args) LIST_PUSH(b->owner, &call->args, *member);
+    } else {
+        TRY(bind_args(b, s, node, &args, err));
+        TRY(aggregate_bind(b->owner, node->text, args.items, args.count, call, err));
+    }
+    call->is_distinct = node->is_distinct;
+    return VOLLEY_OK;
+}
+
+static volley_status bind_filter(binder *b, scope *s, const ast_expr *node, aggregate_call *call,
+                                 volley_error *err) {
+    const expr *tests[] = {NULL, call->filter};
+    TRY(bind_condition(b, s, node, &tests[0], err));
+    call->filter = NEED(expr_make(b->owner, EXPR_AND, tests, call->filter ? 2 : 1));
+    return VOLLEY_OK;
+}
+
 volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node, const expr **out,
                                     volley_error *err) {
     scope *owner = select_aggregating_scope(s, node);
@@ -137,12 +208,9 @@ volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node, c
     owner->clause = (clause){.name = "another aggregate",
                              .attachments = &owner->select->before_grouping,
                              .visible_aliases = saved.visible_aliases};
-    expr_list args;
     aggregate_call call = {0};
-    TRY(bind_args(b, owner, node, &args, err));
-    TRY(aggregate_bind(b->owner, node->text, args.items, args.count, &call, err));
-    call.is_distinct = node->is_distinct;
-    if (node->filter) TRY(bind_condition(b, owner, node->filter, &call.filter, err));
+    TRY(bind_arguments(b, owner, node, &call, err));
+    if (node->filter) TRY(bind_filter(b, owner, node->filter, &call, err));
     owner->clause = saved;
     return add_call(b, owner->select, &call, node, out, err);
 }
@@ -157,44 +225,82 @@ static volley_status report_ungrouped(const expr *column, column_use_list uses, 
     return VOLLEY_INVALID;
 }
 
+/* Rewrites one clause, or one part of HAVING, to read the keys. */
+typedef struct key_reader {
+    arena *owner;
+    const select_binding *select;
+    column_use_list uses;
+} key_reader;
+
+/* An AND absorbs an AND, and an OR an OR, so a key may be a run of a node's arguments. Returns the
+ * longest such key that starts at argument `first`, or NULL. */
+static const expr *find_key_run(const select_binding *select, const expr *node, uint32_t first) {
+    const expr *longest = NULL;
+    LIST_EACH (key, select->junction_keys) {
+        uint32_t count = (*key)->arg_count, i = 0;
+        if ((*key)->kind != node->kind || count > node->arg_count - first) continue;
+        while (i < count && expr_equal((*key)->args[i], node->args[first + i])) i++;
+        if (i == count && (!longest || count > longest->arg_count)) longest = *key;
+    }
+    return longest;
+}
+
 /* Puts the key's column in place of each largest subtree that is a key. */
-static volley_status read_keys(binder *b, const select_binding *select, column_use_list uses,
-                               const expr **tree, volley_error *err) {
+static volley_status read_keys(void *context, const expr **tree, volley_error *err) {
+    const key_reader *reader = context;
     const expr *node = *tree;
     if (!node || !node->has_columns) return VOLLEY_OK;
-    *tree = select_find_key(select, node);
-    if (*tree) return VOLLEY_OK;
-    *tree = node;
-    if (is_input_column(select, node)) return report_ungrouped(node, uses, err);
+    const expr *key = select_find_key(reader->select, node);
+    if (key) {
+        *tree = key;
+        return VOLLEY_OK;
+    }
+    if (is_input_column(reader->select, node)) return report_ungrouped(node, reader->uses, err);
     if (!node->arg_count) return VOLLEY_OK;
-    const expr **args = NEED(arena_copy(b->owner, node->args, node->arg_count * sizeof(expr *)));
-    for (uint32_t i = 0; i < node->arg_count; i++) TRY(read_keys(b, select, uses, &args[i], err));
-    *tree = NEED(expr_with_args(b->owner, node, args));
+    const expr **args = ALLOC(reader->owner, const expr *, node->arg_count);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < node->arg_count; count++) {
+        const expr *run = find_key_run(reader->select, node, i);
+        args[count] = run ? run : node->args[i];
+        i += run ? run->arg_count : 1;
+        TRY(read_keys(context, &args[count], err));
+    }
+    *tree = NEED(count < node->arg_count ? expr_make(reader->owner, node->kind, args, count)
+                                         : expr_with_args(reader->owner, node, args));
     return VOLLEY_OK;
 }
 
-static volley_status read_keys_in_attachments(binder *b, const select_binding *select,
-                                              attachment_list attachments, column_use_list uses,
+static volley_status read_keys_in_plan(key_reader *reader, plan_node *node, volley_error *err) {
+    LIST_EACH (input, node->inputs) TRY(read_keys_in_plan(reader, *input, err));
+    return plan_each_expr(node, read_keys, reader, err);
+}
+
+static volley_status read_keys_in_attachments(key_reader *reader, attachment_list attachments,
                                               volley_error *err) {
-    LIST_EACH (item, attachments) TRY(read_keys(b, select, uses, &item->operand, err));
-    LIST_EACH (use, uses)
-        if (use->is_in_subquery && !select_find_key(select, use->column))
-            return report_ungrouped(use->column, (column_use_list){use, 1}, err);
+    bool needs_walk = false;
+    LIST_EACH (use, reader->uses)
+        needs_walk |= use->is_in_subquery && !select_find_key(reader->select, use->column);
+    LIST_EACH (item, attachments) {
+        TRY(read_keys(reader, &item->operand, err));
+        if (needs_walk && item->is_dependent) TRY(read_keys_in_plan(reader, item->subquery, err));
+    }
     return VOLLEY_OK;
 }
 
 volley_status select_push_grouping(binder *b, select_binding *select, plan_node **top,
                                    volley_error *err) {
+    key_reader reader = {b->owner, select, select->item_uses};
     LIST_EACH (item, select->items) {
         /* Even a constant is NULL in the grouping sets that lack it. */
         const expr *key = select->has_sets ? select_find_key(select, item->value) : NULL;
         if (key) item->value = key;
-        TRY(read_keys(b, select, select->item_uses, &item->value, err));
+        TRY(read_keys(&reader, &item->value, err));
     }
-    TRY(read_keys_in_attachments(b, select, select->after_grouping, select->item_uses, err));
+    TRY(read_keys_in_attachments(&reader, select->after_grouping, err));
     LIST_EACH (part, select->having) {
-        TRY(read_keys(b, select, part->uses, &part->condition, err));
-        TRY(read_keys_in_attachments(b, select, part->attachments, part->uses, err));
+        reader.uses = part->uses;
+        TRY(read_keys(&reader, &part->condition, err));
+        TRY(read_keys_in_attachments(&reader, part->attachments, err));
     }
 
     TRY(bind_attach(b, select->before_grouping, top, err));

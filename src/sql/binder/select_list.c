@@ -18,10 +18,19 @@ volley_status select_add_item(binder *b, select_binding *select, select_item ite
     return hash_index_add(b->owner, &select->item_index, name_hash(item.name), err);
 }
 
+const ast_expr *select_reference(binder *b, const ast_expr *star, const scope_column *column) {
+    ast_expr node = {.kind = AST_COLUMN,
+                     .depth = 1,
+                     .position = star->position,
+                     .text = column->name,
+                     .qualifier = star->qualifier};
+    return arena_copy(b->owner, &node, sizeof node);
+}
+
 static bool star_covers(const ast_expr *star, const scope_column *column) {
     if (column->is_synonym) return false;
     if (!star->qualifier) return column->unqualified;
-    return column->table && name_equal(column->table, star->qualifier);
+    return scope_is_in_table(column, star->qualifier);
 }
 
 /* Sets edits[i] to the edit, if any, of the scope's column i. */
@@ -32,9 +41,11 @@ static volley_status match_edits(const scope *s, const ast_expr *star, const ast
         bool is_found = false;
         HASH_INDEX_EACH (i, &s->column_index, name_hash(name->text)) {
             const scope_column *column = &s->columns.items[i];
-            if (!star_covers(star, column) || !name_equal(column->name, name->text)) continue;
-            if (name->qualifier && (!column->table || !name_equal(column->table, name->qualifier)))
-                continue;
+            if (!name_equal(column->name, name->text)) continue;
+            if (name->qualifier && !scope_is_in_table(column, name->qualifier)) continue;
+            /* What USING has merged away can still be named, to no effect. */
+            is_found |= name->qualifier && !star->qualifier;
+            if (!star_covers(star, column)) continue;
             if (edits[i])
                 return sql_error(err, name->position, VOLLEY_INVALID,
                                  "column \"%s\" is named twice after *", name->text);
@@ -48,9 +59,11 @@ static volley_status match_edits(const scope *s, const ast_expr *star, const ast
     return VOLLEY_OK;
 }
 
-static volley_status expand_star(binder *b, scope *s, const ast_select_item *source,
+static volley_status expand_star(binder *b, scope *own, const ast_select_item *source,
                                  volley_error *err) {
     const ast_expr *star = source->value;
+    const scope *s = star->qualifier ? scope_resolve_table(own, star->qualifier) : own;
+    if (!s) return scope_report_missing_table(own, star->qualifier, star->position, err);
     const ast_star_edit **edits = NULL;
     if (star->edits && star->edits->count) {
         edits = NEW_ARRAY(b->owner, const ast_star_edit *, s->columns.count);
@@ -70,11 +83,11 @@ static volley_status expand_star(binder *b, scope *s, const ast_select_item *sou
             item.syntax = edit->replacement;
             item.text_bytes = source->text_bytes;
         }
+        if (!item.syntax && s != own) item.syntax = NEED(select_reference(b, star, column));
         if (!item.syntax) item.value = star->qualifier ? column->column : column->unqualified;
-        TRY(select_add_item(b, s->select, item, err));
+        TRY(select_add_item(b, own->select, item, err));
     }
     if (covers_any) return VOLLEY_OK;
-    if (star->qualifier) return scope_report_missing_table(s, star->qualifier, star->position, err);
     return error_set(err, VOLLEY_INVALID, "* needs a table with columns in FROM");
 }
 

@@ -66,7 +66,10 @@ struct ast_expr {
             LIST(ast_star_edit) *edits;
         };
         const ast_expr *filter; /* Of a call. May be NULL. */
-        sql_type type;          /* Of a cast. */
+        struct {                /* Of a cast. */
+            sql_type type;
+            int32_t tick_micros; /* What TIMESTAMP_S and TIMESTAMP_MS round to. Otherwise 0. */
+        };
         const ast_query *query;
     };
 };

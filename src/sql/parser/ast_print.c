@@ -1,5 +1,7 @@
+#include "base/name.h"
 #include "sql/parser/ast.h"
 #include "sql/parser/lexer.h"
+#include "vector/calendar.h"
 
 static const char *const compare_spellings[] = {
     [COMPARE_EQ] = " = ",
@@ -59,7 +61,7 @@ static void print_query(text_builder *text, const char *before, const ast_query 
 }
 
 static void print_call(text_builder *text, const ast_expr *call) {
-    if (!strcmp(call->text, "count") && !call->args.count)
+    if (name_equal(call->text, "count") && !call->args.count)
         text_put(text, "count_star");
     else if (!strcmp(call->text, "grouping"))
         text_put(text, "GROUPING");
@@ -121,7 +123,9 @@ void ast_print(text_builder *text, const ast_expr *node) {
     case AST_CALL: print_call(text, node); break;
     case AST_CAST:
         print_between(text, node->is_try ? "TRY_CAST(" : "CAST(", args[0], " AS ");
-        if (node->type.id == TYPE_DECIMAL)
+        if (node->tick_micros)
+            text_put(text, node->tick_micros == MICROS_PER_SECOND ? "TIMESTAMP_S" : "TIMESTAMP_MS");
+        else if (node->type.id == TYPE_DECIMAL)
             text_printf(text, "DECIMAL(%d, %d)", node->type.precision, node->type.scale);
         else
             type_print(text, node->type);

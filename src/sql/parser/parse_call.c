@@ -1,4 +1,5 @@
 /* Function calls, and the standard forms that have keywords between their arguments. */
+#include "base/name.h"
 #include "sql/parser/parser.h"
 
 static volley_status parse_extract(parser *p, ast_expr *call, volley_error *err) {
@@ -72,7 +73,7 @@ static volley_status parse_plain_args(parser *p, ast_expr *call, volley_error *e
     if (!call->is_distinct) {
         bool has_all = parser_accept(p, "all");
         if (!has_all && parser_at(p, ")")) return VOLLEY_OK;
-        if (!strcmp(call->text, "count") && parser_accept(p, "*")) return VOLLEY_OK;
+        if (name_equal(call->text, "count") && parser_accept(p, "*")) return VOLLEY_OK;
     }
     TRY(parse_args(p, call, err));
     PARSER_REFUSE(p, {"order", "ORDER BY in an aggregate"}, {"ignore", "IGNORE NULLS"},
@@ -116,6 +117,7 @@ volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
     TRY(parse(p, call, err));
     TRY(parser_expect(p, ")", err));
     *out = call;
+    if (name_equal(call->text, "count_star") && !call->args.count) call->text = "count";
     if (!strcmp(call->text, "row"))
         call->kind = AST_ROW;
     else if (!strcmp(call->text, "date") && call->args.count == 1 && !call->is_distinct)

@@ -191,6 +191,9 @@ static volley_status parse_comparison(parser *p, ast_expr *node, volley_error *e
 static volley_status parse_in(parser *p, ast_expr *node, volley_error *err) {
     ast_expr *set;
     PARSER_REFUSE(p, {"[", "IN over a LIST value"});
+    if (parser_kind(p) == TOKEN_STRING || parser_at_name(p))
+        return sql_unsupported(err, parser_position(p), "IN without parentheses");
+    if (parser_accept_pair(p, "(", ")")) return VOLLEY_OK;
     TRY(parse_parenthesized(p, &set, err));
     if (set->kind == AST_SUBQUERY) {
         node->kind = AST_ANY;
@@ -224,9 +227,10 @@ static volley_status parse_infix_rest(parser *p, const infix *op, ast_expr *node
     case AST_COMPARE: return parse_comparison(p, node, err);
     case AST_CALL: return parse_infix_call(p, op, node, err);
     case AST_IN: return parse_in(p, node, err);
-    case AST_CAST: return parse_type(p, &node->type, err);
+    case AST_CAST: return parse_type(p, node, err);
     case AST_BETWEEN:
         PARSER_REFUSE(p, {"symmetric", "BETWEEN SYMMETRIC"});
+        parser_accept(p, "asymmetric");
         TRY(parse_arg_above(p, op->level, node, err));
         TRY(parser_expect(p, "and", err));
         return parse_arg_above(p, op->level, node, err);
@@ -279,7 +283,7 @@ static volley_status parse_infixes(parser *p, precedence floor, const ast_expr *
         node->is_negated = has_not || op->is_negated;
         TRY(parse_infix_rest(p, op, node, err));
         *left = node;
-        last = op->level;
+        last = node->kind == AST_ANY ? PRECEDENCE_NONE : op->level;
     }
 }
 

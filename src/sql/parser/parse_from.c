@@ -38,15 +38,16 @@ static volley_status parse_named_table(parser *p, ast_table *item, volley_error 
 
 volley_status parse_table(parser *p, ast_table **out, volley_error *err) {
     TRY(parser_descend(p, err));
-    parser_accept(p, "lateral"); /* Every subquery may read the tables before it. */
     ast_table *item = *out = NEW(p->owner, ast_table);
+    TRY(parse_prefix_alias(p, &item->alias, err));
+    parser_accept(p, "lateral"); /* Every subquery may read the tables before it. */
     item->position = parser_position(p);
     if (parser_accept(p, "(")) {
         TRY(parse_nested_table(p, item, err));
         TRY(parser_expect(p, ")", err));
     } else if (parser_at_pair(p, "values", "(")) {
         item->kind = AST_TABLE_QUERY;
-        TRY(parse_query(p, &item->query, err));
+        TRY(parse_values(p, &item->query, err));
     } else if (parser_kind(p) == TOKEN_STRING) {
         item->kind = AST_TABLE_PATH;
         TRY(parser_take_text(p, &item->name, err));
@@ -54,7 +55,7 @@ volley_status parse_table(parser *p, ast_table **out, volley_error *err) {
         TRY(parse_named_table(p, item, err));
     }
     PARSER_REFUSE(p, {"with", "WITH ORDINALITY"});
-    TRY(parse_alias(p, &item->alias, err));
+    if (!item->alias) TRY(parse_alias(p, &item->alias, err));
     if (item->alias) TRY(parse_column_names(p, &item->column_names, err));
     PARSER_REFUSE(p, {"tablesample"}, {"pivot"}, {"unpivot"});
     p->nesting--;

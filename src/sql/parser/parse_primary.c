@@ -46,7 +46,7 @@ static volley_status parse_case(parser *p, ast_expr *node, volley_error *err) {
 static volley_status parse_cast(parser *p, ast_expr *node, volley_error *err) {
     TRY(parse_arg(p, node, err));
     TRY(parser_expect(p, "as", err));
-    TRY(parse_type(p, &node->type, err));
+    TRY(parse_type(p, node, err));
     return parser_expect(p, ")", err);
 }
 
@@ -99,7 +99,16 @@ static volley_status parse_star_edits(parser *p, ast_expr *star, volley_error *e
         while (is_list && parser_list_continues(p));
         if (is_list) TRY(parser_expect(p, ")", err));
     }
+    PARSER_REFUSE(p, {"like", "a pattern after *"}, {"ilike", "a pattern after *"},
+                  {"as", "an alias for *"});
     return VOLLEY_OK;
+}
+
+/* Whether `lambda x:` or `lambda x, y:` starts here, and not a column of that name. */
+static bool at_lambda_parameters(const parser *p) {
+    token after = parser_token_after(p, parser_peek(p));
+    if (*after.spelling == ',') after = parser_token_after(p, parser_token_after(p, after));
+    return parser_peek(p).kind == TOKEN_WORD && !strcmp(after.spelling, ":");
 }
 
 /* Fills in a node that has only its position. */
@@ -109,6 +118,8 @@ static volley_status parse_operand(parser *p, ast_expr *node, volley_error *err)
         return parser_take_text(p, &node->text, err);
     }
     if (parser_accept(p, "null")) return VOLLEY_OK;
+    if (parser_at(p, "lambda") && at_lambda_parameters(p))
+        return sql_unsupported(err, node->position, "a lambda");
     if (parser_at(p, "true") || parser_at(p, "false")) {
         node->kind = AST_BOOLEAN;
         node->text = parser_at(p, "true") ? "true" : "false";
@@ -131,10 +142,13 @@ static volley_status parse_operand(parser *p, ast_expr *node, volley_error *err)
     if (parser_accept(p, "[")) {
         node->kind = AST_LIST;
         if (!parser_at(p, "]")) TRY(parse_args(p, node, err));
+        PARSER_REFUSE(p, {"for", "a list comprehension"});
         return parser_expect(p, "]", err);
     }
     PARSER_REFUSE(p, {"array", "a LIST value"}, {"{", "a STRUCT value"}, {"?", "a parameter"},
                   {"$", "a parameter"}, {"#", "a column by position"}, {"default"});
+    if (parser_at_pair(p, "map", "{")) return sql_unsupported(err, node->position, "a MAP value");
+    if (parser_at_pair(p, "*", "columns")) return sql_unsupported(err, node->position, "COLUMNS");
     if (parser_accept(p, "*"))
         node->kind = AST_STAR;
     else if (parser_at_name(p))

@@ -21,12 +21,6 @@ static volley_status select_all_columns(parser *p, ast_query *select, volley_err
     return VOLLEY_OK;
 }
 
-static bool at_prefix_alias(parser *p) {
-    if (!parser_at_name(p)) return false;
-    token next = parser_peek(p);
-    return !strcmp(next.spelling, ":");
-}
-
 static volley_status parse_select_list(parser *p, ast_query *select, volley_error *err) {
     select->is_distinct = parser_accept(p, "distinct");
     if (select->is_distinct)
@@ -36,10 +30,7 @@ static volley_status parse_select_list(parser *p, ast_query *select, volley_erro
     do {
         ast_select_item item = {0};
         size_t position = parser_position(p);
-        if (at_prefix_alias(p)) {
-            TRY(parse_name(p, &item.alias, err));
-            parser_advance(p);
-        }
+        TRY(parse_prefix_alias(p, &item.alias, err));
         TRY(parse_expr(p, &item.value, err));
         item.text_bytes = parser_bytes_since(p, position);
 
@@ -64,8 +55,9 @@ static volley_status parse_select(parser *p, ast_query *select, volley_error *er
     return VOLLEY_OK;
 }
 
-static volley_status parse_values(parser *p, ast_query *values, volley_error *err) {
-    values->kind = AST_VALUES;
+volley_status parse_values(parser *p, ast_query **out, volley_error *err) {
+    ast_query *values = *out = NEED(new_query(p, AST_VALUES, parser_position(p)));
+    TRY(parser_expect(p, "values", err));
     do {
         ast_expr *row = NEED(parser_new_expr(p, AST_ROW, parser_position(p), NULL, NULL));
         TRY(parser_expect(p, "(", err));
@@ -98,14 +90,17 @@ static volley_status parse_operand(parser *p, ast_query **out, volley_error *err
         TRY(parse_query(p, out, err));
         return parser_expect(p, ")", err);
     }
+    if (parser_at(p, "values")) return parse_values(p, out, err);
     *out = NEED(new_query(p, AST_SELECT, parser_position(p)));
     if (parser_at(p, "select") || parser_at(p, "from")) return parse_select(p, *out, err);
-    if (parser_accept(p, "values")) return parse_values(p, *out, err);
     if (parser_accept(p, "table")) return parse_whole_table(p, *out, err);
     if (parser_accept_pair(p, "show", "tables")) {
         (*out)->kind = AST_SHOW_TABLES;
         return VOLLEY_OK;
     }
+    if (parser_at_pair(p, "show", "all") || parser_at_pair(p, "show", "databases") ||
+        parser_at_pair(p, "show", "schemas"))
+        return sql_unsupported(err, parser_position(p), "SHOW of anything but TABLES or a table");
     if (parser_accept(p, "describe") || parser_accept(p, "desc") || parser_accept(p, "show"))
         return parse_describe(p, out, err);
     PARSER_REFUSE(p, {"pivot"}, {"unpivot"}, {"summarize"}, {"insert"}, {"update"}, {"delete"});
@@ -185,11 +180,17 @@ static volley_status parse_fetch(parser *p, ast_query *query, volley_error *err)
     return parser_expect(p, "only", err);
 }
 
+/* LIMIT 10% or LIMIT 10 PERCENT, but not LIMIT 10 % 3. */
+static bool at_percentage(const parser *p) {
+    token sign = parser_peek(p), after = parser_token_after(p, sign);
+    if (!strcmp(sign.spelling, "percent")) return true;
+    return *sign.spelling == '%' && after.kind != TOKEN_NUMBER && *after.spelling != '(';
+}
+
 static volley_status parse_limits(parser *p, ast_query *query, volley_error *err) {
     for (;;) {
         if (!query->limit && parser_accept(p, "limit")) {
-            token next = parser_peek(p);
-            if (!strcmp(next.spelling, "%") || !strcmp(next.spelling, "percent"))
+            if (at_percentage(p))
                 return sql_unsupported(err, parser_position(p), "LIMIT with a percentage");
             if (parser_accept(p, "all"))
                 query->limit = NEED(parser_new_expr(p, AST_NULL, parser_position(p), NULL, NULL));
@@ -269,7 +270,7 @@ volley_status parse_query(parser *p, ast_query **out, volley_error *err) {
             ast_cte cte;
             TRY(parse_cte(p, &cte, err));
             LIST_PUSH(p->owner, &ctes, cte);
-        } while (parser_accept(p, ","));
+        } while (parser_accept(p, ",") && parser_at_name(p));
     }
     TRY(parse_operand(p, out, err));
     TRY(parse_query_rest(p, position, out, err));

@@ -15,6 +15,8 @@ static volley_status parse_explain(parser *p, sql_statement *statement, volley_e
         analyzes = true;
         TRY(parser_expect(p, ")", err));
     }
+    if (parser_at_pair(p, "(", "format"))
+        return sql_unsupported(err, parser_position(p), "FORMAT in EXPLAIN");
     statement->kind = analyzes ? SQL_EXPLAIN_ANALYZE : SQL_EXPLAIN;
     return parse_statement_query(p, statement, err);
 }
@@ -76,12 +78,18 @@ static volley_status parse_create(parser *p, sql_statement *statement, ast_defin
 
 static volley_status parse_drop(parser *p, ast_definition *definition, volley_error *err) {
     definition->is_drop = true;
+    PARSER_REFUSE(p, {"macro", "DROP MACRO"}, {"function", "DROP FUNCTION"},
+                  {"schema", "DROP SCHEMA"}, {"index", "DROP INDEX"}, {"type", "DROP TYPE"},
+                  {"sequence", "DROP SEQUENCE"}, {"secret", "DROP SECRET"});
     if (parser_accept(p, "table"))
         definition->entry.kind = CATALOG_EXTERNAL_TABLE;
     else if (!parser_accept(p, "view"))
         return parser_fail(p, "VIEW or TABLE", err);
     definition->may_skip = parser_accept_pair(p, "if", "exists");
-    return parse_defined_name(p, definition, err);
+    TRY(parse_defined_name(p, definition, err));
+    /* As in DuckDB, a view does not depend on the views that it names. */
+    if (!parser_accept(p, "cascade")) parser_accept(p, "restrict");
+    return VOLLEY_OK;
 }
 
 static volley_status parse_setting_value(parser *p, const char **out, volley_error *err) {
@@ -133,7 +141,8 @@ static volley_status parse_statement(parser *p, sql_statement *statement, volley
     PARSER_REFUSE(p, {"copy"}, {"merge"}, {"alter"}, {"truncate"}, {"begin"}, {"commit"},
                   {"rollback"}, {"prepare"}, {"execute"}, {"call"}, {"pragma"}, {"attach"},
                   {"detach"}, {"use"}, {"install"}, {"load"}, {"export"}, {"import"}, {"vacuum"},
-                  {"analyze"}, {"checkpoint"});
+                  {"analyze"}, {"checkpoint"}, {"start", "START TRANSACTION"}, {"abort"},
+                  {"comment"}, {"deallocate"});
     statement->kind = SQL_QUERY;
     return parse_statement_query(p, statement, err);
 }

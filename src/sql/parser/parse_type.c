@@ -1,12 +1,14 @@
 /* Type names, and the literals that start with one. */
 #include "base/name.h"
 #include "sql/parser/parser.h"
+#include "vector/calendar.h"
 
 #include <stdlib.h>
 
 typedef struct type_spelling {
     const char *name;
     type_id id;
+    int32_t tick_micros;
 } type_spelling;
 
 /* clang-format off */
@@ -16,7 +18,7 @@ static const type_spelling type_spellings[] = {
     {"SMALLINT", TYPE_SMALLINT}, {"INT2", TYPE_SMALLINT}, {"INT16", TYPE_SMALLINT},
     {"SHORT", TYPE_SMALLINT},
     {"INTEGER", TYPE_INTEGER}, {"INT", TYPE_INTEGER}, {"INT4", TYPE_INTEGER},
-    {"INT32", TYPE_INTEGER}, {"SIGNED", TYPE_INTEGER},
+    {"INT32", TYPE_INTEGER}, {"SIGNED", TYPE_INTEGER}, {"INTEGRAL", TYPE_INTEGER},
     {"BIGINT", TYPE_BIGINT}, {"INT8", TYPE_BIGINT}, {"INT64", TYPE_BIGINT}, {"LONG", TYPE_BIGINT},
     {"HUGEINT", TYPE_HUGEINT}, {"INT128", TYPE_HUGEINT},
     {"UTINYINT", TYPE_UTINYINT}, {"UINT8", TYPE_UTINYINT},
@@ -29,6 +31,7 @@ static const type_spelling type_spellings[] = {
     {"DATE", TYPE_DATE}, {"TIME", TYPE_TIME}, {"INTERVAL", TYPE_INTERVAL},
     {"TIMESTAMP", TYPE_TIMESTAMP}, {"DATETIME", TYPE_TIMESTAMP}, {"TIMESTAMP_US", TYPE_TIMESTAMP},
     {"TIMESTAMP_NS", TYPE_TIMESTAMP_NS}, {"TIMESTAMPTZ", TYPE_TIMESTAMPTZ},
+    {"TIMESTAMP_S", TYPE_TIMESTAMP, MICROS_PER_SECOND}, {"TIMESTAMP_MS", TYPE_TIMESTAMP, 1000},
     {"TIME_NS", TYPE_TIME_NS}, {"TIMESTAMPTZ_NS", TYPE_TIMESTAMPTZ_NS},
     {"VARCHAR", TYPE_VARCHAR}, {"TEXT", TYPE_VARCHAR}, {"STRING", TYPE_VARCHAR},
     {"CHAR", TYPE_VARCHAR}, {"CHARACTER", TYPE_VARCHAR}, {"BPCHAR", TYPE_VARCHAR},
@@ -38,9 +41,9 @@ static const type_spelling type_spellings[] = {
 };
 /* clang-format on */
 
-static const char *const unsupported_types[] = {
-    "STRUCT",    "MAP",     "LIST",   "UNION",    "ENUM",   "JSON",         "BIT",
-    "BITSTRING", "VARIANT", "BIGNUM", "UHUGEINT", "TIMETZ", "TIMESTAMP_MS", "TIMESTAMP_S"};
+static const char *const unsupported_types[] = {"STRUCT",  "MAP",    "LIST",     "UNION",
+                                                "ENUM",    "JSON",   "BIT",      "BITSTRING",
+                                                "VARIANT", "BIGNUM", "UHUGEINT", "TIMETZ"};
 
 /* INTERVAL n UNIT calls `function`, with n as a `count`. */
 static const struct interval_unit {
@@ -62,11 +65,13 @@ static const struct interval_unit {
     {"millennium", "millennia", "to_millennia", TYPE_INTEGER},
 };
 
-static volley_status find_type(const char *name, type_id *out, volley_error *err) {
-    for (size_t i = 0; i < COUNT_OF(type_spellings); i++) {
-        *out = type_spellings[i].id;
-        if (name_equal(name, type_spellings[i].name)) return VOLLEY_OK;
-    }
+static const type_spelling *find_type(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(type_spellings); i++)
+        if (name_equal(name, type_spellings[i].name)) return &type_spellings[i];
+    return NULL;
+}
+
+static volley_status report_unknown_type(const char *name, volley_error *err) {
     for (size_t i = 0; i < COUNT_OF(unsupported_types); i++)
         if (name_equal(name, unsupported_types[i]))
             return error_set(err, VOLLEY_UNSUPPORTED, "type %s is not supported",
@@ -94,7 +99,8 @@ static volley_status parse_modifier(parser *p, const char *meaning, long min, lo
 }
 
 /* What stands in parentheses after the name. */
-static volley_status parse_modifiers(parser *p, sql_type *type, volley_error *err) {
+static volley_status parse_modifiers(parser *p, ast_expr *cast, volley_error *err) {
+    sql_type *type = &cast->type;
     size_t position = parser_position(p);
     int size, scale = 0;
     switch (type->id) {
@@ -109,7 +115,7 @@ static volley_status parse_modifiers(parser *p, sql_type *type, volley_error *er
         return VOLLEY_OK;
     case TYPE_TIMESTAMP:
         TRY(parse_modifier(p, "precision of TIMESTAMP", 0, 9, &size, err));
-        if (size <= 3) return sql_unsupported(err, position, "TIMESTAMP with a precision below 4");
+        cast->tick_micros = size == 0 ? MICROS_PER_SECOND : size <= 3 ? 1000 : 0;
         if (size > 6) type->id = TYPE_TIMESTAMP_NS;
         return VOLLEY_OK;
     case TYPE_VARCHAR: return parse_modifier(p, "length of VARCHAR", 0, INT32_MAX, &size, err);
@@ -119,32 +125,46 @@ static volley_status parse_modifiers(parser *p, sql_type *type, volley_error *er
     }
 }
 
-static volley_status parse_time_zone(parser *p, sql_type *type, volley_error *err) {
+static volley_status parse_time_zone(parser *p, ast_expr *cast, volley_error *err) {
+    sql_type *type = &cast->type;
     size_t position = parser_position(p);
     bool has_zone = parser_accept_pair(p, "with", "time");
     if (!has_zone && !parser_accept_pair(p, "without", "time")) return VOLLEY_OK;
     if (has_zone && type->id == TYPE_TIME)
         return sql_unsupported(err, position, "TIME WITH TIME ZONE");
+    if (has_zone && cast->tick_micros)
+        return sql_error(err, position, VOLLEY_INVALID,
+                         "a TIMESTAMP WITH TIME ZONE has at least microseconds");
     if (has_zone) type->id = type_counts_nanos(type->id) ? TYPE_TIMESTAMPTZ_NS : TYPE_TIMESTAMPTZ;
     return parser_expect(p, "zone", err);
 }
 
-volley_status parse_type(parser *p, sql_type *out, volley_error *err) {
+volley_status parse_type(parser *p, ast_expr *cast, volley_error *err) {
     size_t position = parser_position(p);
     const char *name;
-    type_id id;
+    parser_accept(p, "national");
     TRY(parse_label(p, &name, err));
-    TRY_AT(position, find_type(name, &id, err));
-    *out = id == TYPE_DECIMAL ? type_decimal(18, 3) : type_of(id);
+    const type_spelling *found = find_type(name);
+    if (!found) return sql_locate(position, report_unknown_type(name, err), err);
+    type_id id = found->id;
+    cast->tick_micros = found->tick_micros;
+    cast->type = id == TYPE_DECIMAL ? type_decimal(18, 3) : type_of(id);
     if (id == TYPE_DOUBLE) parser_accept(p, "precision");
     if (id == TYPE_VARCHAR) parser_accept(p, "varying");
     if (parser_accept(p, "(")) {
-        TRY(parse_modifiers(p, out, err));
+        TRY(parse_modifiers(p, cast, err));
         TRY(parser_expect(p, ")", err));
     }
-    if (id == TYPE_TIME || id == TYPE_TIMESTAMP) TRY(parse_time_zone(p, out, err));
+    if (id == TYPE_TIME || id == TYPE_TIMESTAMP) TRY(parse_time_zone(p, cast, err));
     PARSER_REFUSE(p, {"[", "type LIST"}, {"array", "type LIST"});
     return VOLLEY_OK;
+}
+
+/* Whether `(4, 2) 'text'` starts at the token. A call is never followed by a string. */
+static bool at_modifiers_and_string(const parser *p, token next) {
+    do next = parser_token_after(p, next);
+    while (next.kind == TOKEN_NUMBER || *next.spelling == ',');
+    return *next.spelling == ')' && parser_token_after(p, next).kind == TOKEN_STRING;
 }
 
 bool parser_at_typed_literal(parser *p) {
@@ -152,6 +172,9 @@ bool parser_at_typed_literal(parser *p) {
     token next = parser_peek(p);
     if (next.kind == TOKEN_STRING) return true;
     if (parser_at(p, "interval")) return next.kind == TOKEN_NUMBER || *next.spelling == '(';
+    if (*next.spelling == '(')
+        return find_type(p->current->token.spelling) && at_modifiers_and_string(p, next);
+    if (!strcmp(next.spelling, "varying")) return find_type(p->current->token.spelling);
     if (parser_at(p, "double")) return !strcmp(next.spelling, "precision");
     return (parser_at(p, "timestamp") || parser_at(p, "time")) &&
            (!strcmp(next.spelling, "with") || !strcmp(next.spelling, "without"));
@@ -182,10 +205,11 @@ volley_status parse_typed_literal(parser *p, const ast_expr **out, volley_error 
     size_t position = parser_position(p);
     if (parser_accept(p, "interval")) return parse_interval(p, position, out, err);
     PARSER_REFUSE(p, {"x", "a hexadecimal string"}, {"b", "a bit string"});
-    sql_type type = type_of(TYPE_VARCHAR);
-    if (!parser_accept(p, "n")) TRY(parse_type(p, &type, err));
+    ast_expr *cast = NEED(parser_new_cast(p, position, NULL, type_of(TYPE_VARCHAR)));
+    if (!parser_accept(p, "n")) TRY(parse_type(p, cast, err));
     if (parser_kind(p) != TOKEN_STRING) return parser_fail(p, "a string", err);
-    TRY(parse_primary(p, out, err));
-    *out = NEED(parser_new_cast(p, position, *out, type));
-    return VOLLEY_OK;
+    const ast_expr *text;
+    TRY(parse_primary(p, &text, err));
+    *out = cast;
+    return parser_add_arg(p, cast, text, err);
 }

@@ -29,8 +29,12 @@ void parser_start(parser *p, arena *owner, const char *text, size_t length, size
     parser_advance(p);
 }
 
+token parser_token_after(const parser *p, token before) {
+    return lexer_next(p->text, p->length, before.end);
+}
+
 token parser_peek(const parser *p) {
-    return lexer_next(p->text, p->length, p->current->token.end);
+    return parser_token_after(p, p->current->token);
 }
 
 void parser_advance(parser *p) {
@@ -96,8 +100,9 @@ static bool is_reserved(const token *item) {
 }
 
 bool parser_list_continues(parser *p) {
-    static const char *const followers[] = {")",     "]",     ";",      "from",  "where",
-                                            "group", "order", "having", "limit", "union"};
+    static const char *const followers[] = {")",     "]",      ";",        "from",  "where",
+                                            "group", "order",  "having",   "limit", "offset",
+                                            "union", "except", "intersect"};
     if (!parser_accept(p, ",") || parser_kind(p) == TOKEN_END) return false;
     for (size_t i = 0; i < COUNT_OF(followers); i++)
         if (!strcmp(p->current->token.spelling, followers[i])) return false;
@@ -182,6 +187,15 @@ volley_status parse_label(parser *p, const char **out, volley_error *err) {
     return parser_kind(p) == TOKEN_WORD ? parser_take_text(p, out, err) : parse_name(p, out, err);
 }
 
+volley_status parse_prefix_alias(parser *p, const char **out, volley_error *err) {
+    if (!parser_at_name(p)) return VOLLEY_OK;
+    token next = parser_peek(p);
+    if (strcmp(next.spelling, ":") != 0) return VOLLEY_OK;
+    TRY(parse_name(p, out, err));
+    parser_advance(p);
+    return VOLLEY_OK;
+}
+
 volley_status parse_alias(parser *p, const char **out, volley_error *err) {
     static const char *const clauses[] = {"from",  "where", "group", "having", "order", "limit",
                                           "union", "join",  "inner", "left",   "right", "using"};
@@ -198,7 +212,7 @@ volley_status parse_column_names(parser *p, name_list *out, volley_error *err) {
     if (!parser_accept(p, "(")) return VOLLEY_OK;
     do {
         const char *name;
-        TRY(parse_name(p, &name, err));
+        TRY((parser_kind(p) == TOKEN_STRING ? parser_take_text : parse_name)(p, &name, err));
         LIST_PUSH(p->owner, out, name);
     } while (parser_list_continues(p));
     return parser_expect(p, ")", err);

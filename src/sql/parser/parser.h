@@ -42,6 +42,9 @@ static inline size_t parser_bytes_since(const parser *p, size_t position) {
 /* The token after the current one. */
 token parser_peek(const parser *p);
 
+/* The token after that one. */
+token parser_token_after(const parser *p, token before);
+
 /* A spelling is a symbol, or a keyword in lower case. */
 bool parser_at(parser *p, const char *spelling);
 bool parser_at_pair(parser *p, const char *first, const char *second);
@@ -73,6 +76,8 @@ MUST_USE volley_status parser_take_text(parser *p, const char **out, volley_erro
 MUST_USE volley_status parse_name(parser *p, const char **out, volley_error *err);
 /* After AS or a dot, where even a reserved word is a name. */
 MUST_USE volley_status parse_label(parser *p, const char **out, volley_error *err);
+/* `name:` before an item or a table, if present. */
+MUST_USE volley_status parse_prefix_alias(parser *p, const char **out, volley_error *err);
 /* `[AS] name`, if present. */
 MUST_USE volley_status parse_alias(parser *p, const char **out, volley_error *err);
 /* `(name, ...)`, if present. */
@@ -104,13 +109,16 @@ MUST_USE volley_status parse_parenthesized(parser *p, ast_expr **out, volley_err
 MUST_USE volley_status parse_call(parser *p, const ast_expr **out, volley_error *err);
 
 /* parse_type.c */
-MUST_USE volley_status parse_type(parser *p, sql_type *out, volley_error *err);
+/* Sets the type of a cast. */
+MUST_USE volley_status parse_type(parser *p, ast_expr *cast, volley_error *err);
 /* Whether a literal such as DATE '2024-01-31' or INTERVAL 3 DAY starts here. */
 bool parser_at_typed_literal(parser *p);
 MUST_USE volley_status parse_typed_literal(parser *p, const ast_expr **out, volley_error *err);
 
 /* parse_query.c */
 MUST_USE volley_status parse_query(parser *p, ast_query **out, volley_error *err);
+/* VALUES and its rows alone, as FROM takes it without parentheses. */
+MUST_USE volley_status parse_values(parser *p, ast_query **out, volley_error *err);
 /* Whether a query starts here, other than with a parenthesis. */
 bool parser_at_query(parser *p);
 /* Whether a set operation, ORDER BY or LIMIT follows. Only that tells `((SELECT 1) LIMIT 1)` from

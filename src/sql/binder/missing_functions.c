@@ -1,0 +1,61 @@
+/* The functions of DuckDB that Volley lacks. A query that calls one has no typing error, so it is
+ * told that the function is not supported, and is offered no other name. */
+#include "sql/binder/binder.h"
+
+#include <strings.h>
+
+/* A space follows each name. One that ends in an underscore stands for all that start with it. */
+static const char scalars_and_aggregates[] =
+    "array_ collate_ enum_ has_ icu_ inet_ json_ list_ map_ pg_ regexp_ regr_ st_ struct_ union_ "
+    "variant_ "
+    "age aggregate ago alias apply approx_count_distinct approx_quantile approx_top_k arg_max "
+    "arg_max_null arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last argmax argmin "
+    "assert_true bar base64 bin binom bit_and bit_count bit_length bit_or bit_position bit_xor "
+    "bitstring bitstring_agg bitstring_byte_comparable can_cast_implicitly cardinality "
+    "cast_to_type col_description combine combine_aggr constant_or_null corr covar_pop covar_samp "
+    "create_sort_key cume_dist current_catalog current_connection_id current_database "
+    "current_localtime current_localtimestamp current_query current_query_id current_role "
+    "current_schema current_schemas current_setting current_transaction_id current_user currval "
+    "damerau_levenshtein date_add date_sub datesub days_in_month decimal_average decimal_division "
+    "decode dense_rank editdist3 element_at encode entropy equi_width_bins error even factorial "
+    "favg fdiv fill filter finalize first_value flatten fmod format format_bytes format_pg_type "
+    "format_type from_base64 from_binary from_hex from_json from_json_strict fsum gamma gcd "
+    "gen_random_uuid generate_series generate_subscripts geomean geometric_mean get_bit "
+    "get_block_size get_current_time get_type getvariable grade_up greatest_common_divisor "
+    "group_concat hamming hash hex histogram histogram_exact hive_partition_component "
+    "in_search_path index_key invoke is_histogram_other_bin jaccard jaro_similarity "
+    "jaro_winkler_similarity json kahan_sum kurtosis kurtosis_pop lag last_value lcm lead "
+    "least_common_multiple left_grapheme length_grapheme levenshtein lgamma list listagg lttb mad "
+    "make_timestamp_ms make_timestamp_ns make_timestamptz make_type map max_by md5 md5_number "
+    "md5_number_lower md5_number_upper median min_by mismatches mode nextafter nextval "
+    "nfc_normalize normalized_interval not_ilike_escape not_like_escape nth_value ntile "
+    "obj_description overlay parse_dirname parse_dirpath parse_duckdb_log_message parse_filename "
+    "parse_formatted_bytes parse_path path_join percent_rank printf product quantile "
+    "quantile_cont quantile_disc range rank rank_dense reduce remap_struct replace_type "
+    "reservoir_quantile right_grapheme round_even roundbankers row_number row_to_json sem "
+    "session_user set_bit setseed setval sha1 sha256 shobj_description signbit skewness sleep_ms "
+    "split stats str_split str_split_regex string_agg string_split string_split_regex "
+    "string_to_array strip_accents strptime substring_grapheme sum_no_overflow sumkahan switch "
+    "time_bucket timetz_byte_comparable timezone timezone_hour timezone_minute to_aggregate_state "
+    "to_base to_base64 to_binary to_hex to_json translate try try_strptime txid_current unbin "
+    "unhex unpivot_list url_decode url_encode user uuid uuid_extract_timestamp "
+    "uuid_extract_version uuidv4 uuidv7 vector_type version vertex_extract wavg weighted_avg "
+    "write_log ";
+
+static const char table_functions[] =
+    "duckdb_ json_ parquet_ pragma_ read_ glob histogram histogram_values query query_table repeat "
+    "repeat_row sniff_csv summary unnest ";
+
+static bool is_listed(const char *list, const char *name) {
+    for (const char *end; (end = strchr(list, ' ')); list = end + 1) {
+        size_t length = (size_t)(end - list);
+        if (!strncasecmp(list, name, length) && (end[-1] == '_' || !name[length])) return true;
+    }
+    return false;
+}
+
+volley_status bind_refuse_missing(const char *name, bool is_table_function, volley_error *err) {
+    if (!is_listed(is_table_function ? table_functions : scalars_and_aggregates, name))
+        return VOLLEY_OK;
+    return error_set(err, VOLLEY_UNSUPPORTED, "function %s is not supported", name);
+}
