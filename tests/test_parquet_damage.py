@@ -3,11 +3,14 @@
 import os
 import random
 import re
+import shutil
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests import build
 from tests import parquet_bytes as raw
 from tests.parquet_bytes import dictionary_page, ints, longs, one_column, page, run, strings
 
@@ -48,6 +51,7 @@ CASES = {
     "footer lost": (SOUND[:20], "is truncated"),
     "middle lost": (SOUND[:4] + SOUND[14:], "lies outside the file"),
     "encrypted footer": (b"PARE" + SOUND[4:-4] + b"PARE", "is encrypted"),
+    "encrypted and cut": (b"PARE" + SOUND[4:-4], "is truncated"),
     "encrypted column": (one_column(2, TWO, chunk={8: {1: {}}}), "is encrypted"),
     "external column": (one_column(2, TWO, chunk={1: b"other"}), "in another file"),
     "footer too long": (SOUND[:-8] + ints(HUGE) + b"PAR1", "footer claims"),
@@ -155,6 +159,38 @@ def test_random_damage_never_crashes(volley, tmp_path):
         assert process.returncode == 0 or str(path) in process.stderr
         failures += process.returncode
     assert failures > 10
+
+
+@pytest.mark.parametrize("writer", ["pyarrow", "old pyarrow", "DuckDB", "Spark", "arrow-rs"])
+def test_files_put_end_to_end(volley, tmp_path, writer):
+    """As `cat` and `hadoop fs -getmerge` leave them. Half of the rows would be lost."""
+    path = tmp_path / "both.parquet"
+    if writer == "pyarrow":
+        pq.write_table(pa.table({"x": [1, 2]}), path)
+    elif writer == "old pyarrow":  # With bytes after the chunk that the footer does not count.
+        path.write_bytes(one_column(2, TWO + bytes(90), meta={7: len(TWO)}))
+    elif writer == "DuckDB":  # With a Bloom filter.
+        duckdb.sql(f"COPY (SELECT i % 3 AS x FROM range(99) t(i)) TO '{path}'")
+    else:
+        folder = "spark" if writer == "Spark" else "arrow_rs"
+        shutil.copy(build.ROOT / "tests/data" / folder / "default.parquet", path)
+    path.write_bytes(path.read_bytes() * 2)
+    message = volley.error(f"SELECT count(*) FROM '{path}'")
+    assert path.name in message and "end to end" in message
+
+
+def test_magic_in_a_value_is_no_seam(volley, tmp_path):
+    pages = page(1, strings(b"PAR1PAR1"))
+    path = tmp_path / "sound.parquet"
+    path.write_bytes(one_column(1, pages + bytes(90), raw.BYTE_ARRAY, meta={7: len(pages)}))
+    assert volley.query(f"FROM '{path}'")["x"].to_pylist() == [b"PAR1PAR1"]
+
+
+def test_every_truncation(volley, tmp_path):
+    path = tmp_path / "cut.parquet"
+    for size in range(len(b"PAR1"), len(SOUND)):
+        path.write_bytes(SOUND[:size])
+        assert f'"{path}" is truncated' in volley.error(f"FROM '{path}'")
 
 
 def test_named_pipe_is_refused_without_waiting(volley, tmp_path):

@@ -118,6 +118,7 @@ static volley_status walk_whole_folder(const expansion *outer, const char *path,
                       .is_whole_folder = true};
     TRY(store_refuse_table_part(self.home, path, self.scratch, err));
     TRY(split_pattern(&self, "**", err));
+    assert(self.parts.items);
     return walk(&self, path, 0, err);
 }
 

@@ -2,6 +2,7 @@
  * runs out at every step. */
 #include "format/parquet/writer.h"
 #include "store/store.h"
+#include "table/parquet_morsels.h"
 #include "table/sources.h"
 #include <setjmp.h>
 #include <stdarg.h>
@@ -76,6 +77,19 @@ static void one_row_group_feeds_every_worker(UNUSED void **state) {
     assert_true(morsels >= WORKERS);
 }
 
+static void few_long_rows_feed_every_worker(UNUSED void **state) {
+    enum { WORKERS = 4, ROWS = 2000 };
+    SCOPED(arena) memory = arena_init(NULL);
+    volley_error err;
+    size_t window_rows = table_window_rows(&(table){.field_bytes = &(double){1e5}}, &only_field, 1);
+    parquet_file file = {.row_groups = &(parquet_row_group){ROWS}, .row_group_count = 1};
+    parquet_morsels morsels = {0};
+    assert_int_equal(parquet_morsels_plan(&(file_set){&file, 1}, ROWS, window_rows, WORKERS,
+                                          &memory, &morsels, &err),
+                     VOLLEY_OK);
+    assert_true(morsels.count >= WORKERS);
+}
+
 static void file_replaced_after_its_footer_is_an_error(UNUSED void **state) {
     SCOPED(arena) memory = arena_init(NULL);
     volley_error err;
@@ -126,6 +140,7 @@ int main(void) {
     snprintf(path, sizeof path, "%s/sample.parquet", folder);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(one_row_group_feeds_every_worker, fresh_sample),
+        cmocka_unit_test(few_long_rows_feed_every_worker),
         cmocka_unit_test_setup(file_replaced_after_its_footer_is_an_error, fresh_sample),
         cmocka_unit_test_setup(file_cut_while_open_is_an_error, fresh_sample),
         cmocka_unit_test_setup(memory_can_run_out_anywhere, fresh_sample),

@@ -64,6 +64,7 @@ typedef struct parquet_file {
     store_identity identity;
     const uint8_t *footer;
     size_t footer_size;
+    uint64_t parts_end; /* Of the last chunk, index or filter that the footer points to. */
     parquet_column *columns;
     uint32_t column_count;
     parquet_row_group *row_groups;

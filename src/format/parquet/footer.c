@@ -12,10 +12,14 @@ enum {
     ROW_GROUP_BYTES_MIN = 5,
 };
 
-static ALWAYS_INLINE void read_chunk_metadata(thrift_reader *in, const parquet_file *file,
+static ALWAYS_INLINE void note_part(parquet_file *file, uint64_t offset, uint64_t size) {
+    file->parts_end = MAX(file->parts_end, offset + size);
+}
+
+static ALWAYS_INLINE void read_chunk_metadata(thrift_reader *in, parquet_file *file,
                                               parquet_chunk *chunk) {
     enum { REQUIRED = 1 << 1 | 1 << 4 | 1 << 5 | 1 << 7 | 1 << 9 };
-    uint64_t seen = 0, dictionary_offset = 0;
+    uint64_t seen = 0, dictionary_offset = 0, bloom_offset = 0;
     THRIFT_EACH_FIELD(in, member) {
         seen |= UINT64_C(1) << MIN(member.id, 63);
         switch (member.id) {
@@ -35,24 +39,32 @@ static ALWAYS_INLINE void read_chunk_metadata(thrift_reader *in, const parquet_f
             chunk->statistics_at = (uint32_t)(in->at - file->footer);
             thrift_skip(in, member.type);
             break;
+        case 14: bloom_offset = (uint64_t)thrift_integer(in, member.type); break;
+        case 15: note_part(file, bloom_offset, (uint64_t)thrift_integer(in, member.type)); break;
         default: thrift_skip(in, member.type);
         }
     }
     thrift_require(in, (seen & REQUIRED) == REQUIRED);
     /* Some writers put 0 for "no dictionary". */
     if (dictionary_offset && dictionary_offset < chunk->offset) chunk->offset = dictionary_offset;
+    note_part(file, chunk->offset, chunk->size);
 }
 
 /* A footer is mostly chunks. Working on a copy of the reader keeps it in registers. */
-static void read_chunk(thrift_reader *source, const parquet_file *file, parquet_chunk *chunk) {
+static void read_chunk(thrift_reader *source, parquet_file *file, parquet_chunk *chunk) {
     thrift_reader copy = *source, *in = &copy;
     *chunk = (parquet_chunk){0};
+    uint64_t index_offset = 0;
     THRIFT_EACH_FIELD(in, member) {
         if (member.id == 1) {
             chunk->is_external = thrift_binary(in, member.type).size > 0;
         } else if (member.id == 3) {
             thrift_expect_struct(in, member.type);
             read_chunk_metadata(in, file, chunk);
+        } else if (member.id == 4 || member.id == 6) {
+            index_offset = (uint64_t)thrift_integer(in, member.type);
+        } else if (member.id == 5 || member.id == 7) {
+            note_part(file, index_offset, (uint64_t)thrift_integer(in, member.type));
         } else {
             chunk->is_encrypted |= member.id == 8 && member.type == THRIFT_STRUCT;
             thrift_skip(in, member.type);
@@ -61,7 +73,7 @@ static void read_chunk(thrift_reader *source, const parquet_file *file, parquet_
     *source = copy;
 }
 
-static volley_status read_row_group(thrift_reader *in, const parquet_file *file, arena *owner,
+static volley_status read_row_group(thrift_reader *in, parquet_file *file, arena *owner,
                                     parquet_row_group *group, volley_error *err) {
     *group = (parquet_row_group){.row_count = UINT64_MAX};
     THRIFT_EACH_FIELD(in, member) {
@@ -137,11 +149,15 @@ static volley_status read_metadata(parquet_file *file, arena *owner, volley_erro
     return VOLLEY_OK;
 }
 
+static uint64_t footer_offset(const parquet_file *file) {
+    return file->identity.size - TRAILER_BYTES - file->footer_size;
+}
+
 static volley_status check_chunk(const parquet_file *file, uint32_t index,
                                  const parquet_column *column, volley_error *err) {
     const parquet_row_group *group = &file->row_groups[index];
     const parquet_chunk *chunk = &group->chunks[column->leaf];
-    uint64_t data_end = file->identity.size - TRAILER_BYTES - file->footer_size;
+    uint64_t data_end = footer_offset(file);
     if (chunk->is_encrypted || chunk->is_external) return VOLLEY_OK; /* Refused when read. */
     if (chunk->physical != column->physical || chunk->value_count != group->row_count)
         return error_set(err, VOLLEY_CORRUPT,
@@ -177,6 +193,35 @@ static volley_status check_row_groups(parquet_file *file, volley_error *err) {
             if (group->row_count || group->chunks[column->leaf].value_count)
                 TRY(check_chunk(file, index, column, err));
         }
+    }
+    return VOLLEY_OK;
+}
+
+/* The end of a footer, its length, the magic that closes one file and that which opens the next. */
+enum { SEAM_BYTES = 1 + TRAILER_BYTES + PARQUET_MAGIC_BYTES };
+
+static bool is_seam(const uint8_t *bytes, uint64_t offset) {
+    enum { FOOTER_BYTES_MIN = 32 };
+    uint32_t footer_size = LOAD(uint32_t, bytes + 1);
+    return bytes[0] == THRIFT_STOP && footer_size >= FOOTER_BYTES_MIN && footer_size < offset &&
+           memcmp(bytes + 1 + sizeof footer_size, PARQUET_MAGIC PARQUET_MAGIC,
+                  2 * (size_t)PARQUET_MAGIC_BYTES) == 0;
+}
+
+/* Where files were put end to end, the offsets in the last footer point into the first file, which
+ * may well decode. They then leave a gap before that footer: as many bytes as precede the last
+ * file, and those of the copy of a chunk's metadata that some writers put after it. */
+static volley_status check_is_one_file(const store_file *source, const parquet_file *file,
+                                       volley_error *err) {
+    uint8_t bytes[4096];
+    if (file->parts_end >= footer_offset(file)) return VOLLEY_OK;
+    uint64_t end = footer_offset(file) - file->parts_end + PARQUET_MAGIC_BYTES;
+    size_t size = MIN(end, sizeof bytes);
+    TRY(store_read(source, end - size, size, bytes, err));
+    for (size_t at = 0; at + SEAM_BYTES <= size; at++) {
+        if (!is_seam(bytes + at, end - size + at)) continue;
+        error_format(err, VOLLEY_CORRUPT, "it is several Parquet files put end to end");
+        return error_hint(err, "Keep the files apart, and read their folder.");
     }
     return VOLLEY_OK;
 }
@@ -218,8 +263,7 @@ static volley_status load_footer(const store_file *source, arena *owner, parquet
                          file->path, file->footer_size, size);
     uint8_t *footer = ALLOC(owner, uint8_t, file->footer_size);
     file->footer = footer;
-    return store_read(source, size - TRAILER_BYTES - file->footer_size, file->footer_size, footer,
-                      err);
+    return store_read(source, footer_offset(file), file->footer_size, footer, err);
 }
 
 volley_status parquet_file_open(const char *path, arena *owner, parquet_file *out,
@@ -230,6 +274,7 @@ volley_status parquet_file_open(const char *path, arena *owner, parquet_file *ou
     TRY(load_footer(&source, owner, out, err));
     volley_status status = read_metadata(out, owner, err);
     if (status == VOLLEY_OK) status = check_row_groups(out, err);
+    if (status == VOLLEY_OK) status = check_is_one_file(&source, out, err);
     store_file_cleanup(&source);
     if (status == VOLLEY_OK) return parquet_int96_choose_types(out, owner, err);
     return error_prefix(err, "Parquet file \"%s\" %s: ", path,
