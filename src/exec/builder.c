@@ -27,12 +27,13 @@ static volley_status build_union_all(exec_builder *builder, exec_node *node,
 volley_status exec_build(exec_builder *builder, const plan_node *plan, exec_operator *consumer,
                          volley_error *err) {
     static exec_build_function *const build[PLAN_KIND_COUNT] = {
-        [PLAN_SCAN] = exec_build_scan,      [PLAN_SHARED] = exec_build_shared,
-        [PLAN_FILTER] = exec_build_filter,  [PLAN_PROJECT] = exec_build_project,
-        [PLAN_EXPAND] = exec_build_expand,  [PLAN_REPEAT] = exec_build_repeat,
-        [PLAN_JOIN] = exec_build_join,      [PLAN_AGGREGATE] = exec_build_aggregate,
-        [PLAN_SORT] = exec_build_sort,      [PLAN_LIMIT] = exec_build_limit,
-        [PLAN_UNION_ALL] = build_union_all,
+        [PLAN_SCAN] = exec_build_scan,       [PLAN_SHARED] = exec_build_shared,
+        [PLAN_FILTER] = exec_build_filter,   [PLAN_PROJECT] = exec_build_project,
+        [PLAN_EXPAND] = exec_build_expand,   [PLAN_REPEAT] = exec_build_repeat,
+        [PLAN_JOIN] = exec_build_join,       [PLAN_AGGREGATE] = exec_build_aggregate,
+        [PLAN_SORT] = exec_build_sort,       [PLAN_LIMIT] = exec_build_limit,
+        [PLAN_UNION_ALL] = build_union_all,  [PLAN_RECURSION] = exec_build_recursion,
+        [PLAN_WORKING] = exec_build_working,
     };
     exec_node *node = NEED(exec_new_node(builder, plan));
     TRY(exec_register_node(builder, plan->id, node, err));
@@ -112,15 +113,15 @@ const expr *exec_new_column(exec_builder *builder, sql_type type) {
     return expr_column(builder->owner, builder->positions.count - 1, "key", type);
 }
 
-static void keep_for_next_stage(const exec_builder *builder, exec_node *node) {
+void exec_keep_for_next_stage(const exec_builder *builder, exec_node *node) {
     if (node->depth == builder->depth)
         node->last_stage = MAX(node->last_stage, builder->stages.count);
 }
 
 static volley_status add_stage(exec_builder *builder, exec_stage stage, volley_error *err) {
-    keep_for_next_stage(builder, stage.node);
+    exec_keep_for_next_stage(builder, stage.node);
     for (exec_operator *op = exec_stage_operators(&stage); op; op = op->next)
-        keep_for_next_stage(builder, op->node);
+        exec_keep_for_next_stage(builder, op->node);
     LIST_PUSH(builder->owner, &builder->stages, stage);
     return VOLLEY_OK;
 }

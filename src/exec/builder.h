@@ -43,8 +43,15 @@ typedef volley_status exec_build_function(exec_builder *builder, exec_node *node
 exec_build_function exec_build_scan, exec_build_shared, exec_build_filter, exec_build_project,
     exec_build_expand, exec_build_repeat, exec_build_join, exec_build_aggregate, exec_build_sort,
     exec_build_limit;
+exec_build_function exec_build_recursion, exec_build_working;
 MUST_USE volley_status exec_build(exec_builder *builder, const plan_node *plan,
                                   exec_operator *consumer, volley_error *err);
+
+/* Each adds the stages that compute what all the rounds of a recursion use, unless an outer builder
+ * has: a join's indexed right side, or the plan that a reader shares. *out holds it. */
+typedef volley_status exec_hold_function(exec_builder *builder, const plan_node *plan,
+                                         exec_node **out, volley_error *err);
+exec_hold_function exec_hold_join, exec_hold_shared;
 
 /* These return NULL without memory. The operator's `state` is the node's. */
 MUST_USE exec_node *exec_new_node(exec_builder *builder, const plan_node *plan);
@@ -56,6 +63,8 @@ void exec_node_release(exec_node *node);
 MUST_USE volley_status exec_register_node(exec_builder *builder, uint32_t id, exec_node *node,
                                           volley_error *err);
 
+/* Keeps the node, if this builder made it, until the stage that is added next has ended. */
+void exec_keep_for_next_stage(const exec_builder *builder, exec_node *node);
 MUST_USE volley_status exec_add_pipeline(exec_builder *builder, exec_operator *source,
                                          volley_error *err);
 MUST_USE volley_status exec_add_step(exec_builder *builder, exec_node *node, const exec_step *step,

@@ -94,19 +94,26 @@ static volley_status build_replay(exec_builder *builder, exec_node *node, replay
     return exec_add_pipeline(builder, source, err);
 }
 
-/* The first reader's node holds the rows for all. */
+volley_status exec_hold_shared(exec_builder *builder, const plan_node *plan, exec_node **out,
+                               volley_error *err) {
+    const shared_plan *shared = plan->shared.plan;
+    *out = builder->nodes[shared->id];
+    if (*out) return VOLLEY_OK;
+    row_store *store;
+    *out = NEED(exec_new_node(builder, plan));
+    TRY(build_spool(builder, *out, shared->root, LIMIT_NONE, &store, err));
+    (*out)->state = store;
+    return exec_register_node(builder, shared->id, *out, err);
+}
+
+/* In a round, the reading must not leave memory behind in a holder that outlives it. */
 volley_status exec_build_shared(exec_builder *builder, exec_node *node, exec_operator *consumer,
                                 volley_error *err) {
-    const shared_plan *shared = node->plan->shared.plan;
-    if (!builder->nodes[shared->id]) {
-        row_store *store;
-        TRY(build_spool(builder, node, shared->root, LIMIT_NONE, &store, err));
-        node->state = store;
-        TRY(exec_register_node(builder, shared->id, node, err));
-    }
-    exec_node *holder = builder->nodes[shared->id];
-    replay what = {holder->state, &node->plan->shared.positions};
-    return build_replay(builder, holder, what, &builder->profiles[node->plan->id], consumer, err);
+    exec_node *holder;
+    TRY(exec_hold_shared(builder, node->plan, &holder, err));
+    return build_replay(builder, holder->depth == builder->depth ? holder : node,
+                        (replay){holder->state, &node->plan->shared.positions}, node->profile,
+                        consumer, err);
 }
 
 typedef struct limit {

@@ -28,6 +28,7 @@ static const opt_step steps[] = {
     {opt_order_joins, .is_mandatory = true},
     {opt_prune, .takes_whole_plan = true},
     {opt_finish, .is_mandatory = true},
+    {opt_plan_recursions, .is_mandatory = true, .takes_whole_plan = true},
     {opt_plan_runtime_filters},
 };
 

@@ -18,6 +18,7 @@ opt_pass opt_push_limits;
 opt_pass opt_order_joins;
 /* Gives the tree the form that execution expects. Takes a pruned tree. */
 opt_pass opt_finish;
+opt_pass opt_plan_recursions; /* Works on the whole plan. */
 opt_pass opt_plan_runtime_filters;
 
 /* Makes *slot give only the rows that pass `predicates`, and pushes down all filters in it. */

@@ -103,6 +103,8 @@ static void print_title(text_builder *text, const plan_node *node) {
     /* Runtime filters name their producers by these numbers. */
     if (node->kind == PLAN_JOIN || node->kind == PLAN_SORT)
         text_printf(text, " #%" PRIu32, node->id);
+    if (node->kind == PLAN_JOIN && node->join.kept_id) text_put(text, " (indexed once)");
+    if (node->kind == PLAN_RECURSION && node->recursion.is_distinct) text_put(text, " distinct");
     if (node->kind == PLAN_SCAN) text_printf(text, " %s", node->scan.source->name);
     if (node->kind == PLAN_SHARED)
         text_printf(text, " #%" PRIu32 " %s", node->shared.plan->id, node->shared.plan->name);

@@ -34,6 +34,8 @@ const plan_description plan_descriptions[PLAN_KIND_COUNT] = {
     [PLAN_LIMIT] = {"limit",
                     false,
                     {FIELD(LIMIT, limit.count, "count"), FIELD(OFFSET, limit.offset, "offset")}},
+    [PLAN_RECURSION] = {"recursion", true},
+    [PLAN_WORKING] = {"working table", true},
     [PLAN_UNION_ALL] = {"union all", true},
 };
 

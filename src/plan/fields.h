@@ -40,6 +40,11 @@ static inline bool plan_is_positional(const plan_node *node) {
     return plan_descriptions[node->kind].is_positional;
 }
 
+/* Whether the node takes the columns of its inputs by position. */
+static inline bool plan_unites_inputs(const plan_node *node) {
+    return node->kind == PLAN_UNION_ALL || node->kind == PLAN_RECURSION;
+}
+
 /* Whether a kind of join gives the columns of its left (0) or right (1) input. */
 bool plan_join_gives(join_kind kind, uint32_t side);
 

@@ -9,6 +9,7 @@
 
 /* The binder refuses deeper plans, so passes may recurse. */
 enum { PLAN_DEPTH_MAX = 2000 };
+enum { RECURSION_DEPTH_MAX = 63 }; /* Of recursions inside the second input of another. */
 
 typedef enum plan_kind {
     PLAN_SCAN,
@@ -21,6 +22,9 @@ typedef enum plan_kind {
     PLAN_AGGREGATE, /* Without keys, it gives one row even for no input. */
     PLAN_SORT,
     PLAN_LIMIT,
+    /* Like a union of its two inputs, but the second one runs again as long as it adds rows. */
+    PLAN_RECURSION,
+    PLAN_WORKING,   /* In that second input: every column of the rows that were added last. */
     PLAN_UNION_ALL, /* Column i is column i of each input in turn. The types are the same. */
     PLAN_KIND_COUNT,
 } plan_kind;
@@ -112,6 +116,9 @@ struct plan_node {
             /* JOIN_MARK defines the BOOLEAN column `mark`: the OR of `mark_test` over a row's
              * matches, in three-valued logic. Without a test, it is whether the row has a match. */
             const expr *mark, *mark_test;
+            /* Not 0 if a recursion keeps the indexed right side for all its rounds, under this id.
+             * It is from the same counter as node ids. */
+            uint32_t kept_id;
         } join;
         struct { /* The columns are the keys, then the calls. A key may keep its id, as above. */
             expr_list keys;
@@ -129,6 +136,12 @@ struct plan_node {
         struct {
             uint64_t count, offset; /* `count` may be LIMIT_NONE. */
         } limit;
+        struct {              /* A working table has the id and depth of its recursion. */
+            uint32_t id;      /* From the same counter as node ids. */
+            uint32_t depth;   /* Above that of each recursion whose working table this one reads. */
+            bool is_distinct; /* A row that was given before is dropped. */
+            plan_node_list kept; /* The joins and readers of shared plans that all rounds use. */
+        } recursion;
     };
 };
 

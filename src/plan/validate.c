@@ -54,6 +54,7 @@ static bool is_well_formed(const plan_node *node) {
         LIST_EACH (call, node->aggregate.calls)
             if (call->is_distinct) return false;
         return node->columns.count == node->aggregate.keys.count + node->aggregate.calls.count;
+    case PLAN_RECURSION:
     case PLAN_UNION_ALL:
         LIST_EACH (input, node->inputs)
             if (!same_types((*input)->columns, node->columns)) return false;

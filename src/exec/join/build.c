@@ -40,6 +40,12 @@ static volley_status order_nulls_first(join *self, volley_error *err) {
     return VOLLEY_OK;
 }
 
+static bool gives_nothing(const join *self) {
+    bool needs_a_match = self->kind == JOIN_INNER || self->kind == JOIN_SEMI ||
+                         (join_tracks_right_rows(self->kind) && self->kind != JOIN_FULL);
+    return needs_a_match && self->store->row_count == 0;
+}
+
 static volley_status prepare_probing(void *state, size_t *task_count UNUSED, volley_error *err) {
     join *self = state;
     arena *memory = self->store->owner;
@@ -49,9 +55,7 @@ static volley_status prepare_probing(void *state, size_t *task_count UNUSED, vol
     if (join_tracks_right_rows(self->kind))
         self->is_right_matched = NEW_ARRAY(memory, uint8_t, self->store->row_count);
     if (self->are_keys_the_test) TRY(order_nulls_first(self, err));
-    bool needs_a_match = self->kind == JOIN_INNER || self->kind == JOIN_SEMI ||
-                         (self->is_right_matched && self->kind != JOIN_FULL);
-    self->probe->is_satisfied = needs_a_match && self->store->row_count == 0;
+    if (self->probe) self->probe->is_satisfied = gives_nothing(self);
     return VOLLEY_OK;
 }
 
@@ -160,8 +164,7 @@ static volley_status add_index(exec_builder *builder, exec_node *node, join *sel
     return join_index_add_steps(builder, node, &self->index, err);
 }
 
-volley_status exec_build_join(exec_builder *builder, exec_node *node, exec_operator *consumer,
-                              volley_error *err) {
+static volley_status build_right(exec_builder *builder, exec_node *node, volley_error *err) {
     static const exec_operator_ops collect_ops = {sizeof(collect_local), collect_open,
                                                   collect_process};
     static const exec_step preparing = {prepare_probing};
@@ -174,14 +177,37 @@ volley_status exec_build_join(exec_builder *builder, exec_node *node, exec_opera
     TRY(describe_pairs(builder, self, err));
     TRY(row_store_create(&node->memory, self->right.layout, builder->options->thread_count,
                          &self->store, err));
-    self->probe = NEED(exec_new_operator(builder, node, &join_probe_ops, consumer));
 
     TRY(exec_build(builder, plan->inputs.items[1],
                    NEED(exec_new_operator(builder, node, &collect_ops, NULL)), err));
     TRY(row_store_add_concatenation(builder, node, self->store, err));
     TRY(add_index(builder, node, self, err));
-    TRY(exec_add_step(builder, node, &preparing, self, err));
-    TRY(exec_build(builder, plan->inputs.items[0], self->probe, err));
+    return exec_add_step(builder, node, &preparing, self, err);
+}
+
+volley_status exec_hold_join(exec_builder *builder, const plan_node *plan, exec_node **out,
+                             volley_error *err) {
+    *out = NEED(exec_new_node(builder, plan));
+    TRY(build_right(builder, *out, err));
+    return exec_register_node(builder, plan->join.kept_id, *out, err);
+}
+
+/* One round's probe of a right side that is held. */
+static volley_status build_probe(exec_builder *builder, exec_node *node, exec_operator *consumer,
+                                 volley_error *err) {
+    node->state = builder->nodes[node->plan->join.kept_id]->state;
+    exec_operator *probe = NEED(exec_new_operator(builder, node, &join_probe_ops, consumer));
+    probe->is_satisfied = gives_nothing(node->state);
+    return exec_build(builder, node->plan->inputs.items[0], probe, err);
+}
+
+volley_status exec_build_join(exec_builder *builder, exec_node *node, exec_operator *consumer,
+                              volley_error *err) {
+    if (node->plan->join.kept_id) return build_probe(builder, node, consumer, err);
+    TRY(build_right(builder, node, err));
+    join *self = node->state;
+    self->probe = NEED(exec_new_operator(builder, node, &join_probe_ops, consumer));
+    TRY(exec_build(builder, node->plan->inputs.items[0], self->probe, err));
     if (!join_tracks_right_rows(self->kind)) return VOLLEY_OK;
     return exec_add_pipeline(
         builder, NEED(exec_new_operator(builder, node, &join_leftover_ops, consumer)), err);

@@ -26,7 +26,7 @@ typedef struct join {
     index_list checked_columns; /* What the checks and the test read of it. */
     index_list output_columns;
 
-    exec_operator *probe;
+    exec_operator *probe; /* NULL if the right side is held for the rounds of a recursion. */
     row_store *store;
     join_index index;
     uint64_t *dictionary_ids;  /* By right column. */

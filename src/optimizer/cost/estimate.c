@@ -10,6 +10,9 @@
 #define RESIDUAL_MATCH_SHARE 0.75
 /* Estimates never trust an anti join to remove everything. */
 #define UNMATCHED_SHARE_MIN 0.1
+/* Nothing tells how a recursion grows. */
+#define WORKING_ROWS 100.0
+#define RECURSION_ROUNDS 100.0
 
 double opt_clamp_rows(double rows) {
     return fmin(fmax(rows, 1), ROWS_MAX);
@@ -212,6 +215,8 @@ static volley_status estimate_rows(opt_context *ctx, plan_node *node, volley_err
     case PLAN_AGGREGATE: return estimate_aggregate(ctx, node, err);
     case PLAN_UNION_ALL: return estimate_union(ctx, node, err);
     case PLAN_EXPAND: return estimate_expand(ctx, node, err);
+    case PLAN_WORKING: *rows = WORKING_ROWS; break;
+    case PLAN_RECURSION: *rows += RECURSION_ROUNDS * node->inputs.items[1]->estimated_rows; break;
     case PLAN_SHARED: {
         const plan_node *root = node->shared.plan->root;
         *rows = root->estimated_rows;

@@ -77,7 +77,7 @@ static volley_status merge_project(opt_context *ctx, plan_node **slot, bool is_p
 static volley_status finish_node(opt_context *ctx, plan_node **slot, bool is_pin,
                                  volley_error *err) {
     plan_node *node = *slot;
-    LIST_EACH (input, node->inputs) TRY(finish_node(ctx, input, node->kind == PLAN_UNION_ALL, err));
+    LIST_EACH (input, node->inputs) TRY(finish_node(ctx, input, plan_unites_inputs(node), err));
     if (node->kind == PLAN_PROJECT) return merge_project(ctx, slot, is_pin, err);
     if (ctx->is_enabled && node->kind == PLAN_JOIN) return uncast_probe_keys(ctx, node, err);
     if (ctx->is_enabled && node->kind == PLAN_FILTER) return merge_into_scan(ctx, slot, err);

@@ -28,7 +28,8 @@ static volley_status follow_join(const column_trace *trace, plan_node *join, con
         for (uint32_t side = 0; has_equals && side < 2; side++)
             if (opt_is_column_equality(*key) && expr_equal((*key)->args[side], column))
                 columns[!side] = (*key)->args[!side];
-    for (uint32_t side = 0; side < (trace->is_streaming ? 1 : 2); side++)
+    /* A right side that is kept serves later rounds too, which want other rows. */
+    for (uint32_t side = 0; side < (trace->is_streaming || join->join.kept_id ? 1 : 2); side++)
         if (can_drop_from(join->join.kind, side))
             TRY(follow(trace, join->inputs.items[side], columns[side], depth, err));
     return VOLLEY_OK;

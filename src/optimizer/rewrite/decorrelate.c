@@ -265,6 +265,32 @@ static volley_status tag_union(correlation *self, plan_node *node, expr_list *ta
     return opt_append(self->ctx, &node->columns, *tags, err);
 }
 
+/* Gives the working tables of a recursion a column for each outer one, and makes each table the
+ * rows in which the two agree. */
+static volley_status correlate_working(correlation *self, uint32_t recursion_id, plan_node **slot,
+                                       volley_error *err) {
+    opt_context *ctx = self->ctx;
+    plan_node *node = *slot;
+    bool is_correlated = false;
+    LIST_EACH (input, node->inputs) {
+        TRY(correlate_working(self, recursion_id, input, err));
+        is_correlated |= opt_is_correlated(self, *input);
+    }
+    if (node->kind == PLAN_WORKING && node->recursion.id == recursion_id) {
+        expr_list tags, matches = {0};
+        TRY(fresh_columns(ctx, self->outer, &tags, err));
+        TRY(opt_append(ctx, &node->columns, tags, err));
+        for (uint32_t i = 0; i < tags.count; i++)
+            LIST_PUSH(ctx->owner, &matches,
+                      NEED(expr_compare(ctx->owner, COMPARE_NOT_DISTINCT, self->outer.items[i],
+                                        tags.items[i])));
+        TRY(opt_add_filter(ctx, slot, matches, err));
+        is_correlated = true;
+    }
+    return is_correlated ? id_map_put(ctx->scratch, &self->correlated, (*slot)->id, *slot, err)
+                         : VOLLEY_OK;
+}
+
 /* Both sides keep their unmatched rows, so both are tagged, and a row has the tags of either. */
 static volley_status tag_full_join(correlation *self, plan_node **slot, expr_list *tags,
                                    volley_error *err) {
@@ -308,6 +334,9 @@ static volley_status tag_rows(correlation *self, plan_node **slot, expr_list *ta
     case PLAN_SORT: return tag_input(self, node, tags, err);
     case PLAN_JOIN: return tag_join(self, slot, tags, err);
     case PLAN_AGGREGATE: return tag_aggregate(self, slot, tags, err);
+    case PLAN_RECURSION:
+        TRY(correlate_working(self, node->recursion.id, &node->inputs.items[1], err));
+        return tag_union(self, node, tags, err);
     case PLAN_UNION_ALL: return tag_union(self, node, tags, err);
     case PLAN_LIMIT: return tag_limit(self, slot, tags, err);
     default: UNREACHABLE();

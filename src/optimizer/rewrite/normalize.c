@@ -102,7 +102,7 @@ static volley_status normalize_node(normalizer *self, plan_node **slot, bool is_
     for (uint32_t i = 0; i < node->inputs.count; i++) {
         bool is_subquery = i == 1 && node->kind == PLAN_JOIN && node->join.is_dependent;
         self->subquery_depth += is_subquery;
-        TRY(normalize_node(self, &node->inputs.items[i], node->kind == PLAN_UNION_ALL, err));
+        TRY(normalize_node(self, &node->inputs.items[i], plan_unites_inputs(node), err));
         self->subquery_depth -= is_subquery;
     }
     TRY(plan_each_expr(node, rewrite_expr, self, err));

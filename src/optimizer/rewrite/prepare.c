@@ -6,8 +6,8 @@ static volley_status prepare_node(opt_context *ctx, plan_node *node, volley_erro
     TRY(plan_detach(ctx->owner, node, err));
     ctx->should_sample |= ctx->is_enabled && node->kind == PLAN_JOIN;
     LIST_EACH (input, node->inputs)
-        TRY(node->kind == PLAN_UNION_ALL ? opt_prepare(ctx, input, err)
-                                         : prepare_node(ctx, *input, err));
+        TRY(plan_unites_inputs(node) ? opt_prepare(ctx, input, err)
+                                     : prepare_node(ctx, *input, err));
     return VOLLEY_OK;
 }
 

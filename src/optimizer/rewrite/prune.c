@@ -78,6 +78,8 @@ static volley_status narrow(pruner *self, plan_node *node, volley_error *err) {
         for (uint32_t i = 0; i < node->aggregate.keys.count; i++) keep[i] = true;
         LIST_KEEP(node->aggregate.calls, i, keep[node->aggregate.keys.count + i]);
         break;
+    case PLAN_RECURSION:
+    case PLAN_WORKING: return VOLLEY_OK; /* The next round may read any column. */
     case PLAN_UNION_ALL:
         LIST_EACH (pin, node->inputs) narrow_project(*pin, keep);
         break;
@@ -123,7 +125,7 @@ static volley_status prune_node(pruner *self, plan_node **slot, bool is_pin, vol
     TRY(plan_each_column(node, want, self, err));
     /* Right to left, since the right side of a dependent join wants columns of the left. */
     for (uint32_t i = node->inputs.count; i-- > 0;)
-        TRY(prune_node(self, &node->inputs.items[i], node->kind == PLAN_UNION_ALL, err));
+        TRY(prune_node(self, &node->inputs.items[i], plan_unites_inputs(node), err));
     return plan_is_positional(node) ? VOLLEY_OK : choose_columns(self, node, entered, err);
 }
 

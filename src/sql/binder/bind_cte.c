@@ -7,6 +7,7 @@ enum { CTE_USE_SIZE = 256 }; /* What binding one anew counts as, beside its text
 typedef struct cte_state {
     shared_plan *shared;
     bool is_being_bound;
+    recursion_binding recursion;
 } cte_state;
 
 struct cte_frame {
@@ -39,8 +40,8 @@ volley_status bind_declare_ctes(binder *b, scope *target, const ast_query *query
     return VOLLEY_OK;
 }
 
-size_t bind_outer_reads(UNUSED const binder *b, const scope *outer) {
-    size_t count = 0;
+size_t bind_outer_reads(const binder *b, const scope *outer) {
+    size_t count = b->working_reads;
     for (; outer; outer = outer->outer) count += outer->read_count;
     return count;
 }
@@ -66,39 +67,50 @@ static volley_status use_cte(binder *b, cte_frame *frame, uint32_t index, plan_n
     const ast_cte *cte = &frame->query->ctes.items[index];
     cte_state *state = &frame->states[index];
     if (state->shared) return bind_read_shared(b, state->shared, out, err);
-    if (state->is_being_bound)
-        return error_set(err, VOLLEY_UNSUPPORTED, "recursive CTE \"%s\" is not supported",
-                         cte->name.text);
+    if (state->is_being_bound) return bind_working_table(b, &state->recursion, out, err);
 
     scope *earlier = NEW(b->owner, scope);
     earlier->outer = frame->outer;
     earlier->ctes = frame;
     earlier->visible_ctes = frame->query->is_recursive ? frame->query->ctes.count : index;
     size_t outer_reads = bind_outer_reads(b, frame->outer);
-    state->is_being_bound = true;
-    TRY(bind_query(b, earlier, cte->query, out, err));
+    size_t volatile_calls = b->volatile_calls;
+    const ast_query *query = cte->query;
+    bool may_recur = frame->query->is_recursive && query->kind == AST_UNION && !query->is_by_name;
+    recursion_binding *enclosing = b->recursion;
+    *state = (cte_state){.is_being_bound = true, .recursion.query = may_recur ? query : NULL};
+    b->recursion = &state->recursion;
+    TRY(bind_query(b, earlier, query, out, err));
+    b->recursion = enclosing;
     state->is_being_bound = false;
     if (bind_outer_reads(b, frame->outer) != outer_reads)
         return bind_count_repeat(b, cte->query->source_bytes + CTE_USE_SIZE, err);
 
     state->shared = NEED(bind_share(b, cte->name.text, *out));
-    state->shared->must_materialize = cte->must_materialize;
+    /* Inside a recursion, even its one reader would compute it anew in each round. */
+    state->shared->must_materialize =
+        cte->must_materialize || (b->recursion_depth && b->volatile_calls != volatile_calls);
     return bind_read_shared(b, state->shared, out, err);
 }
 
 volley_status bind_cte(binder *b, scope *outer, const char *name, plan_node **out,
                        name_list *column_names, volley_error *err) {
     *out = NULL;
+    bool is_own_name = false;
     for (const scope *s = outer; s; s = s->outer) {
         uint32_t index = s->ctes ? find_cte(s->ctes, name) : HASH_INDEX_END;
         if (index >= s->visible_ctes) continue;
-        const ast_cte *cte = &s->ctes->query->ctes.items[index];
-        /* Even under WITH RECURSIVE, only a UNION can mean itself. */
-        if (s->ctes->states[index].is_being_bound && cte->query->kind != AST_UNION) continue;
-        *column_names = cte->column_names;
+        const cte_state *state = &s->ctes->states[index];
+        if (state->is_being_bound && !state->recursion.first) {
+            is_own_name = true;
+            continue;
+        }
+        *column_names = s->ctes->query->ctes.items[index].column_names;
         return use_cte(b, s->ctes, index, out, err);
     }
-    return VOLLEY_OK;
+    if (!is_own_name || catalog_find(b->names, name)) return VOLLEY_OK;
+    return error_set(err, VOLLEY_INVALID,
+                     "CTE \"%s\" can read itself only in the last query of a UNION", name);
 }
 
 void bind_suggest_ctes(const scope *outer, name_suggestion *nearest) {

@@ -55,6 +55,41 @@ static volley_status unite_operands(binder *b, plan_node_list operands, const ch
     return VOLLEY_OK;
 }
 
+/* Projects an operand to the columns of `names`, with NULL for those that it lacks. */
+static volley_status align_operand(binder *b, const scope *names, plan_node **top,
+                                   volley_error *err) {
+    const expr **given = NEW_ARRAY(b->owner, const expr *, names->columns.count);
+    LIST_EACH (column, (*top)->columns) {
+        scope_column *known;
+        TRY(scope_find(names, NULL, (*column)->column.name, &known, err));
+        if (given[known - names->columns.items])
+            return error_set(err, VOLLEY_INVALID,
+                             "a query of UNION BY NAME has two columns named \"%s\"", known->name);
+        given[known - names->columns.items] = *column;
+    }
+    const expr *null = NEED(expr_constant(b->owner, value_null(type_of(TYPE_NULL))));
+    TRY(bind_push_node(b, PLAN_PROJECT, top, err));
+    for (uint32_t i = 0; i < names->columns.count; i++)
+        TRY(bind_project(b, *top, names->columns.items[i].name, given[i] ? given[i] : null, err));
+    return VOLLEY_OK;
+}
+
+/* Gives every operand every name, in the order in which the names first appear. */
+static volley_status align_by_name(binder *b, plan_node_list operands, volley_error *err) {
+    scope names = {0};
+    LIST_EACH (operand, operands) {
+        LIST_EACH (column, (*operand)->columns) {
+            const char *name = (*column)->column.name;
+            scope_column *known;
+            TRY(scope_find(&names, NULL, name, &known, err));
+            if (!known)
+                TRY(scope_add_column(b, &names, (scope_column){NULL, name, *column, *column}, err));
+        }
+    }
+    LIST_EACH (operand, operands) TRY(align_operand(b, &names, operand, err));
+    return VOLLEY_OK;
+}
+
 static volley_status make_union_all(binder *b, plan_node_list operands, plan_node **out,
                                     volley_error *err) {
     plan_node *node = *out = NEED(plan_new_node(b->context, PLAN_UNION_ALL, NULL, NULL));
@@ -111,19 +146,20 @@ static volley_status make_counted(binder *b, ast_query_kind kind, plan_node_list
                           &(*out)->repeat.times, err);
 }
 
-volley_status bind_set_operation(binder *b, scope *outer, const ast_query *query, plan_node **out,
-                                 volley_error *err) {
-    plan_node_list operands = {0};
-    LIST_EACH (syntax, query->operands) {
-        plan_node *operand;
-        TRY(bind_query(b, outer, *syntax, &operand, err));
-        LIST_PUSH(b->owner, &operands, operand);
-        if (operand->columns.count != operands.items[0]->columns.count)
-            return sql_error(err, (*syntax)->position, VOLLEY_INVALID,
-                             "the queries of %s have %u and %u columns", operation_name(query),
-                             operands.items[0]->columns.count, operand->columns.count);
-    }
+volley_status bind_add_operand(binder *b, const ast_query *query, const ast_query *syntax,
+                               plan_node *operand, plan_node_list *operands, volley_error *err) {
+    LIST_PUSH(b->owner, operands, operand);
+    uint32_t width = operands->items[0]->columns.count;
+    if (operand->columns.count == width || query->is_by_name) return VOLLEY_OK;
+    return sql_error(err, syntax->position, VOLLEY_INVALID,
+                     "the queries of %s have %u and %u columns", operation_name(query), width,
+                     operand->columns.count);
+}
+
+volley_status bind_combine(binder *b, const ast_query *query, plan_node_list operands,
+                           plan_node **out, volley_error *err) {
     assert(operands.count >= 2);
+    if (query->is_by_name) TRY(align_by_name(b, operands, err));
     TRY(unite_operands(b, operands, operation_name(query), err));
     if (query->kind == AST_UNION) {
         TRY(make_union_all(b, operands, out, err));
@@ -135,4 +171,17 @@ volley_status bind_set_operation(binder *b, scope *outer, const ast_query *query
         return make_counted(b, query->kind, operands, out, err);
     }
     return query->is_distinct ? bind_push_grouping(b, (*out)->columns.count, out, err) : VOLLEY_OK;
+}
+
+volley_status bind_set_operation(binder *b, scope *outer, const ast_query *query, plan_node **out,
+                                 volley_error *err) {
+    if (b->recursion && b->recursion->query == query)
+        return bind_recursion(b, outer, b->recursion, out, err);
+    plan_node_list operands = {0};
+    LIST_EACH (syntax, query->operands) {
+        plan_node *operand;
+        TRY(bind_query(b, outer, *syntax, &operand, err));
+        TRY(bind_add_operand(b, query, *syntax, operand, &operands, err));
+    }
+    return bind_combine(b, query, operands, out, err);
 }

@@ -23,6 +23,14 @@ typedef struct view_stack {
     const struct view_stack *outer;
 } view_stack;
 
+/* A UNION that may read the CTE that it defines. */
+typedef struct recursion_binding {
+    const ast_query *query;
+    const plan_node *first; /* Its first rows. Set once its last query is being bound. */
+    uint32_t id, depth;
+    size_t read_count;
+} recursion_binding;
+
 typedef struct binder {
     plan_context *context;
     arena *owner;
@@ -36,6 +44,9 @@ typedef struct binder {
     hash_index opened_index;
     const view_stack *views;
     bool error_names_view;
+    recursion_binding *recursion; /* Of the CTE that was entered last. May be NULL. */
+    uint32_t recursion_depth;
+    size_t working_reads; /* Of the recursions that are being bound. */
 } binder;
 
 /* Defines a column that an expression reads. It is put on top of the plan before that expression
@@ -242,11 +253,24 @@ MUST_USE volley_status bind_read_shared(binder *b, shared_plan *shared, plan_nod
 void bind_suggest_ctes(const scope *outer, name_suggestion *nearest);
 MUST_USE volley_status bind_set_operation(binder *b, scope *outer, const ast_query *query,
                                           plan_node **out, volley_error *err);
+/* Appends the plan of one of its queries, `syntax`, to those before it. */
+MUST_USE volley_status bind_add_operand(binder *b, const ast_query *query, const ast_query *syntax,
+                                        plan_node *operand, plan_node_list *operands,
+                                        volley_error *err);
+MUST_USE volley_status bind_combine(binder *b, const ast_query *query, plan_node_list operands,
+                                    plan_node **out, volley_error *err);
 MUST_USE volley_status bind_values(binder *b, scope *outer, const ast_query *query, plan_node **out,
                                    volley_error *err);
 MUST_USE volley_status bind_describe(binder *b, scope *outer, const ast_query *query,
                                      plan_node **out, volley_error *err);
 MUST_USE volley_status bind_show_tables(binder *b, plan_node **out, volley_error *err);
+
+/* bind_recursion.c */
+
+MUST_USE volley_status bind_recursion(binder *b, scope *outer, recursion_binding *self,
+                                      plan_node **out, volley_error *err);
+MUST_USE volley_status bind_working_table(binder *b, recursion_binding *self, plan_node **out,
+                                          volley_error *err);
 
 /* bind_from.c, bind_full_join.c and bind_source.c */
 

@@ -46,7 +46,8 @@ static volley_status find_item(binder *b, const scope *s, const ast_query *query
     bool is_select = query->kind == AST_SELECT, is_column = node->kind == AST_COLUMN;
     if (is_column && !node->qualifier) *out = find_named(s->select, node->text);
     if (*out || is_select) return VOLLEY_OK;
-    *out = find_in_operands(b, s->select, query, NEED(select_print(b, node)));
+    if (!query->is_by_name)
+        *out = find_in_operands(b, s->select, query, NEED(select_print(b, node)));
     if (!*out && is_column) *out = find_named(s->select, node->text);
     return VOLLEY_OK;
 }

@@ -153,6 +153,7 @@ struct ast_query {
 
     ast_expr_list rows; /* Of VALUES: each an AST_ROW. */
     LIST(const ast_query *) operands;
+    bool is_by_name; /* Of a UNION. */
 
     LIST(ast_order) order;
     const ast_expr *limit, *offset;

@@ -114,12 +114,14 @@ static volley_status parse_set_operator(parser *p, ast_query_kind kind, const as
     parser_advance(p);
     bool is_distinct = !parser_accept(p, "all");
     if (is_distinct) parser_accept(p, "distinct");
-    PARSER_REFUSE(p, {"by", "UNION BY NAME"});
+    bool is_by_name = kind == AST_UNION && parser_accept(p, "by");
+    if (is_by_name) TRY(parser_expect(p, "name", err));
     if (kind == AST_UNION && *query == open && open->kind == kind &&
-        open->is_distinct == is_distinct)
+        open->is_distinct == is_distinct && open->is_by_name == is_by_name)
         return VOLLEY_OK;
     TRY(wrap_query(p, kind, position, query, err));
     (*query)->is_distinct = is_distinct;
+    (*query)->is_by_name = is_by_name;
     return VOLLEY_OK;
 }
 
@@ -247,6 +249,7 @@ static volley_status parse_cte(parser *p, ast_cte *cte, volley_error *err) {
     *cte = (ast_cte){.name.position = parser_position(p)};
     TRY(parse_name(p, &cte->name.text, err));
     TRY(parse_column_names(p, &cte->column_names, err));
+    PARSER_REFUSE(p, {"using", "USING KEY"});
     TRY(parser_expect(p, "as", err));
     if (parser_accept(p, "not"))
         TRY(parser_expect(p, "materialized", err));
