@@ -107,11 +107,11 @@ static scope *inner_of(scope *a, scope *other) {
     return other;
 }
 
-/* The innermost scope that the expression names a column of, or NULL if it names none. */
+/* The innermost scope that the expression names a column of outside its subqueries, or NULL. */
 static scope *innermost_named(scope *s, const ast_expr *node) {
     if (node->kind == AST_COLUMN) return scope_resolve(s, node);
     if (node->kind == AST_STAR && node->qualifier) return scope_resolve_table(s, node->qualifier);
-    if (node->kind == AST_SUBQUERY || node->kind == AST_EXISTS || node->kind == AST_ANY) return s;
+    if (node->kind == AST_ANY) return s;
     scope *found = node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter) : NULL;
     LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg));
     return found;
@@ -197,9 +197,27 @@ static volley_status bind_filter(binder *b, scope *s, const ast_expr *node, aggr
     return VOLLEY_OK;
 }
 
+/* What a subquery names shows only once it is bound, so each is bound on trial. Sets *owner to `s`
+ * if one names a column of a scope inside *owner. */
+static volley_status consider_subqueries(binder *b, scope *s, const ast_expr *node, scope **owner,
+                                         volley_error *err) {
+    if (*owner == s) return VOLLEY_OK;
+    LIST_EACH (arg, node->args) TRY(consider_subqueries(b, s, *arg, owner, err));
+    if (node->kind == AST_CALL && node->filter)
+        TRY(consider_subqueries(b, s, node->filter, owner, err));
+    if (node->kind != AST_SUBQUERY && node->kind != AST_EXISTS) return VOLLEY_OK;
+    size_t inner_reads = bind_outer_reads(b, s) - bind_outer_reads(b, *owner);
+    plan_node *discarded;
+    TRY(bind_count_repeat(b, node->query->source_bytes, err));
+    TRY(bind_query(b, s, node->query, &discarded, err));
+    if (bind_outer_reads(b, s) - bind_outer_reads(b, *owner) != inner_reads) *owner = s;
+    return VOLLEY_OK;
+}
+
 volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node, const expr **out,
                                     volley_error *err) {
     scope *owner = select_aggregating_scope(s, node);
+    TRY(consider_subqueries(b, s, node, &owner, err));
     clause saved = owner->clause;
     if (!saved.is_after_grouping)
         return error_set(err, VOLLEY_INVALID, "aggregate \"%s\" is not allowed in %s", node->text,

@@ -178,6 +178,7 @@ static volley_status parse_comparison(parser *p, ast_expr *node, volley_error *e
     if (!is_all && !parser_accept(p, "any") && !parser_accept(p, "some"))
         return parse_arg_above(p, PRECEDENCE_COMPARE, node, err);
     ast_expr *set;
+    PARSER_REFUSE(p, {"[", "ANY or ALL over a list"});
     TRY(parse_parenthesized(p, &set, err));
     if (set->kind != AST_SUBQUERY)
         return sql_unsupported(err, set->position, "ANY or ALL over a list");
