@@ -63,11 +63,7 @@ bench: all build/bench-venv/ready
 fuzz:
 	@scripts/install-packages build fuzz
 	@$(call build,build/fuzz,-DVOLLEY_FUZZ=ON -DVOLLEY_SANITIZE=ON $(CLANG),fuzzers)
-	@set -e; for name in $(basename $(notdir $(wildcard tests/fuzz/*_fuzz.c))); do \
-		mkdir -p build/fuzz/corpus/$$name; \
-		build/fuzz/$$name -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/ \
-			build/fuzz/corpus/$$name; \
-	done
+	@scripts/run-fuzzers $(FUZZ_SECONDS)
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"
