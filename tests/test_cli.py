@@ -55,8 +55,8 @@ def test_a_script_longer_than_one_read(volley):
 def test_statements_on_a_pipe_run_as_they_arrive(volley):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([volley.path, "sql", "--format=jsonl"], bufsize=0, **pipes) as process:
-        for number in range(3):
-            process.stdin.write(b"SELECT %d AS a;\n" % number)
+        for number, ending in enumerate([b";\n", b"; \r\n", b"\n; -- a comment\n"]):
+            process.stdin.write(b"SELECT %d AS a%s" % (number, ending))
             assert process.stdout.readline() == b'{"a":%d}\n' % number
     assert process.returncode == 0
 
@@ -143,7 +143,7 @@ def test_a_bad_variable_is_named(volley):
 
 @pytest.mark.parametrize(
     ("size", "shown"),
-    [("4GB", "4GB"), ("1.5gib", "1536MiB"), ("0.5 GB", "500MB"), ("1234567", "1234567B")],
+    [("4g", "4GB"), ("1.5gib", "1536MiB"), ("0.5 GB", "500MB"), ("1234567", "1234567B")],
 )
 def test_sizes(volley, size, shown):
     assert setting(volley, "memory", "--memory", size) == shown

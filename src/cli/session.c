@@ -76,9 +76,11 @@ static volley_status read_more(script_input *input, volley_error *err) {
     return VOLLEY_OK;
 }
 
-/* The first test is cheap, so a long statement is not scanned again after each read. */
+/* The last line is tested first, so that a long statement is not lexed again after each read. */
 static bool is_ready(const char *text, size_t length) {
-    return length >= 2 && memcmp(text + length - 2, ";\n", 2) == 0 && sql_is_complete(text, length);
+    if (text[length - 1] != '\n') return false;
+    const char *line_break = memrchr(text, '\n', length - 1);
+    return strchr(line_break ? line_break : text, ';') && sql_is_complete(text, length);
 }
 
 cli_exit cli_run_file(cli_session *session, const char *path) {

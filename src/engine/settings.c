@@ -76,19 +76,23 @@ static const struct {
     {"query_slots", "It limits the queries of a server, and this version has none."},
 };
 
-/* In ascending order. */
+/* In ascending order. Of two names for one unit, the second is printed. */
 static const struct {
     const char *name;
     uint64_t bytes;
 } units[] = {
     {"", 1},
     {"B", 1},
+    {"K", 1000},
     {"KB", 1000},
     {"KiB", 1 << 10},
+    {"M", 1000000},
     {"MB", 1000000},
     {"MiB", 1 << 20},
+    {"G", 1000000000},
     {"GB", 1000000000},
     {"GiB", 1 << 30},
+    {"T", 1000000000000},
     {"TB", 1000000000000},
     {"TiB", UINT64_C(1) << 40},
 };
