@@ -65,17 +65,22 @@ static void put_scalar(text_builder *page, const func_def *table, const func_def
 
 static void put_aggregate(text_builder *page, const aggregate_def *row) {
     put_code(page, "| ", row->name);
-    if (row->alias) put_code(page, ", ", row->alias);
+    for (size_t i = 0; i < AGGREGATE_ALIASES_MAX && row->aliases[i]; i++)
+        put_code(page, ", ", row->aliases[i]);
     text_put(page, " |");
     const aggregate_def *overload;
-    for (size_t i = 0; (overload = aggregate_def_at(i)); i++) {
+    for (aggregate_cursor at = {0}; (overload = aggregate_next(&at));) {
         if (strcmp(overload->name, row->name) != 0) continue;
-        text_put(page, overload->param ? " (" : " (\\*");
-        if (overload->param) put_type(page, overload->param);
+        text_put(page, aggregate_param_count(overload) ? " (" : " (\\*");
+        for (size_t i = 0; i < aggregate_param_count(overload); i++) {
+            text_put(page, i ? ", " : "");
+            put_type(page, overload->params[i]);
+        }
         text_put(page, ")");
     }
-    text_printf(page, " | %s | `%s FROM (VALUES %s) t(x)` | `%s` |\n", row->doc, row->example.sql,
-                row->example.rows, row->example.result);
+    const char *rows = row->example.rows;
+    text_printf(page, " | %s | `%s FROM (VALUES %s) t(%s)` | `%s` |\n", row->doc, row->example.sql,
+                rows, rows[strcspn(rows, ",)")] == ',' ? "x, y" : "x", row->example.result);
 }
 
 int main(void) {
@@ -88,7 +93,7 @@ int main(void) {
              "on DuckDB. To renew it, run `build/function_docs > docs/functions.md`.\n\n"
              "Unless its description says otherwise, a scalar function gives NULL for a NULL "
              "argument, and an\n"
-             "aggregate skips NULLs. Over no values, `count` is 0 and every other aggregate is "
+             "aggregate skips NULLs. Over no values, a count is 0 and every other aggregate is "
              "NULL. An argument\n"
              "is cast implicitly to a listed type. A TIMESTAMPTZ is read and shown in UTC.\n");
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
@@ -100,7 +105,7 @@ int main(void) {
     }
     put_heading(&page, "Aggregates");
     const aggregate_def *row;
-    for (size_t i = 0; (row = aggregate_def_at(i)); i++)
+    for (aggregate_cursor at = {0}; (row = aggregate_next(&at));)
         if (row->doc) put_aggregate(&page, row);
     const char *text = text_finish(&page);
     return !text || fputs(text, stdout) < 0 || fflush(stdout);

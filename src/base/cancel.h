@@ -32,3 +32,8 @@ static inline MUST_USE volley_status cancel_check(cancel_token token, volley_err
  * one batch can poll it. */
 void cancel_use(cancel_token token);
 MUST_USE volley_status cancel_poll(volley_error *err);
+
+/* For a loop of cheap steps: polls once in many. */
+static ALWAYS_INLINE MUST_USE volley_status cancel_poll_at(size_t step, volley_error *err) {
+    return UNLIKELY(step % 4096 == 4095) ? cancel_poll(err) : VOLLEY_OK;
+}

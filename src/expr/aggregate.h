@@ -22,29 +22,37 @@ typedef struct aggregate_memory {
 typedef volley_status aggregate_update(const aggregate_call *call, aggregate_states states,
                                        const vector *args, size_t count, aggregate_memory memory,
                                        volley_error *err);
+/* Adds the `count` states at from + i * from_stride, as input that comes after the others'. The
+ * result borrows nothing from them. */
+typedef volley_status aggregate_merge(const aggregate_call *call, aggregate_states into,
+                                      const char *from, size_t from_stride, size_t count,
+                                      aggregate_memory memory, volley_error *err);
 
 typedef struct aggregate_steps {
     size_t state_size;
     aggregate_update *update;
     aggregate_update *retract; /* Undoes an update. NULL where that would not be exact. */
-    /* Adds the `count` states at from + i * from_stride. The result borrows nothing from them. */
-    volley_status (*merge)(const aggregate_call *call, aggregate_states into, const char *from,
-                           size_t from_stride, size_t count, aggregate_memory memory,
-                           volley_error *err);
+    aggregate_merge *merge;
     /* Turns the states at states + i * stride into a vector that borrows from them and `scratch`.
-     */
+     * The states stay as they are. */
     volley_status (*finish)(const aggregate_call *call, const char *states, size_t stride,
                             size_t count, arena *scratch, vector *out, volley_error *err);
     /* Whether the state begins with a string_view. That view is the only pointer a state may hold,
      * so a state is written out as its bytes followed by that string's. */
     bool holds_string;
+    bool holds_log; /* That view is an aggregate_log's, whose spare room need not be written. */
+    bool depends_on_constants; /* Otherwise only `finish` reads the call's. */
 } aggregate_steps;
 
 struct aggregate_call {
     const char *name; /* The registry's own spelling; count(*) is "count" without arguments. */
     const aggregate_steps *steps;
     sql_type type;
-    expr_list args;
+    expr_list args;        /* The keys of ORDER BY come last. */
+    LIST(value) constants; /* Numbers such as a quantile's fraction, of 8 bytes each. */
+    sort_key_list order;   /* The directions of the keys. Their `column` is NULL. */
+    /* With ORDER BY, the call without it. Only the types of its arguments are kept up to date. */
+    const aggregate_call *unordered;
     const expr *filter; /* Only rows for which this is TRUE count. May be NULL. */
     bool is_distinct;   /* The optimizer rewrites these away. */
     bool counts;        /* The result for no input is 0 rather than NULL. */
@@ -55,28 +63,51 @@ bool aggregate_exists(const char *name);
 /* Chooses the steps and casts the arguments. The caller then sets `filter` and `is_distinct`. */
 MUST_USE volley_status aggregate_bind(arena *owner, const char *name, const expr *const *args,
                                       size_t count, aggregate_call *out, volley_error *err);
+/* The same for name([DISTINCT] args ORDER BY order), in which a key is any expression. */
+MUST_USE volley_status aggregate_bind_ordered(arena *owner, const char *name, expr_list args,
+                                              sort_key_list order, bool is_distinct,
+                                              aggregate_call *out, volley_error *err);
+
+/* Whether one update step would bring both calls to the same state. */
+bool aggregate_same_input(const aggregate_call *a, const aggregate_call *b);
+bool aggregate_call_equal(const aggregate_call *a, const aggregate_call *b);
+/* Appends the call as SQL. */
+void aggregate_call_print(text_builder *text, const aggregate_call *call);
+
+enum { AGGREGATE_PARAMS_MAX = 3, AGGREGATE_ALIASES_MAX = 2 };
+/* A parameter that takes any type as it is, or a result of the first argument's type. */
+#define AGGREGATE_ANY TYPE_COUNT
 
 /* A row of the registry. Rows that share a name are overloads, and the first that fits is chosen.
  */
 typedef struct aggregate_def {
     const char *name;
-    const char *alias;
-    /* Zero for no argument, and TYPE_COUNT for any type. TYPE_HUGEINT takes every integer as it is,
-     * TYPE_DECIMAL every decimal, and TYPE_DOUBLE casts every number. */
-    type_id param;
-    type_id
-        result; /* TYPE_COUNT for the argument's type; TYPE_DECIMAL for its scale in 38 digits. */
+    const char *aliases[AGGREGATE_ALIASES_MAX];
+    /* Ends at the first zero. TYPE_HUGEINT takes every integer as it is, TYPE_DECIMAL every
+     * decimal, and TYPE_DOUBLE casts every number. */
+    type_id params[AGGREGATE_PARAMS_MAX];
+    uint8_t constant_count; /* The last this many parameters go to the call's `constants`. */
+    type_id result;         /* TYPE_DECIMAL for the argument's scale in 38 digits. */
     bool counts, ignores_duplicates;
-    const aggregate_steps *steps; /* With a `result` of TYPE_COUNT, one for each storage_kind. */
-    const char *doc;              /* The first row of a name has it and an example. */
+    bool ignores_order;  /* Steps that can retract do so too. */
+    bool is_ordered_set; /* The key of WITHIN GROUP may stand for the first argument. */
+    const aggregate_steps *steps;
+    const aggregate_steps *ordered_steps; /* Optional: serve ORDER BY without sorting. */
+    /* Optional: checks the call, and changes its arguments, constants, type or steps. */
+    volley_status (*bind)(arena *owner, aggregate_call *call, volley_error *err);
+    const char *doc; /* The first row of a name has it and an example. */
     struct {
-        const char *sql, *rows, *result; /* `sql` over (VALUES rows) t(x), and its value as text. */
+        /* `sql` over (VALUES rows) t(x) or, for pairs, t(x, y), and its value as text. */
+        const char *sql, *rows, *result;
     } example;
 } aggregate_def;
 
-/* Each returns NULL past the last. The names include aliases, and may repeat. */
-const aggregate_def *aggregate_def_at(size_t index);
-const char *aggregate_name_at(size_t index);
+/* Walks over every row: for (aggregate_cursor at = {0}; (row = aggregate_next(&at));). */
+typedef struct aggregate_cursor {
+    size_t table, row;
+} aggregate_cursor;
+const aggregate_def *aggregate_next(aggregate_cursor *cursor);
+size_t aggregate_param_count(const aggregate_def *row);
 
 /* A state as bytes without pointers, for a file or another process. */
 size_t aggregate_state_bytes(const aggregate_steps *steps, const void *state);

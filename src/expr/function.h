@@ -111,7 +111,7 @@ extern const func_def regexp_functions[];
 extern const func_def func_round_timestamp;
 
 /* Walks over every row: for (func_cursor at = {0}; (row = func_next(&at));). Aggregates are not
- * rows; aggregate_name_at(index) in expr/aggregate.h lists their names, and NULL past the last. */
+ * rows; expr/aggregate.h has those. */
 typedef struct func_cursor {
     size_t table, row;
 } func_cursor;

@@ -1,10 +1,12 @@
 #include "expr/order.h"
 
+#include "base/cancel.h"
 #include "vector/nested.h"
 #include <math.h>
 #include <stdlib.h>
 
 enum { INSERTION_COUNT_MAX = 32, RADIX_BITS = 8, RADIX = 1 << RADIX_BITS, STRING_DIGIT_BYTES = 7 };
+enum { CHECKED_COUNT = 4096 }; /* So many rows are worth a look at whether the query has stopped. */
 #define SIGN_BIT (UINT64_C(1) << 63)
 
 typedef struct sort_item {
@@ -125,6 +127,8 @@ static void radix_sort(sort_item *items, sort_item *spare, size_t count) {
         insertion_sort(items, count);
         return;
     }
+    volley_error ignored; /* sort_rows reports it. */
+    if (count > CHECKED_COUNT && cancel_poll(&ignored) != VOLLEY_OK) return;
     uint64_t min = UINT64_MAX, max = 0;
     for (size_t i = 0; i < count; i++) {
         min = MIN(min, items[i].digit);
@@ -201,6 +205,7 @@ volley_status sort_rows(const sort_input *input, uint32_t *rows, size_t count, a
         tie run = ties.items[--ties.count];
         load_digits(input, run, items + run.first);
         radix_sort(items + run.first, spare, run.count);
+        if (count > CHECKED_COUNT) TRY(cancel_poll(err));
         for (size_t first = run.first, end; first < run.first + run.count; first = end) {
             for (end = first + 1;
                  end < run.first + run.count && items[end].digit == items[first].digit;)

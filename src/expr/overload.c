@@ -71,7 +71,12 @@ static volley_status fail_unknown(const char *name, volley_error *err) {
         for (size_t i = 0; i < FUNC_ALIASES_MAX && row->aliases[i]; i++)
             name_consider(&suggestion, row->aliases[i]);
     }
-    for (size_t i = 0; aggregate_name_at(i); i++) name_consider(&suggestion, aggregate_name_at(i));
+    const aggregate_def *aggregate;
+    for (aggregate_cursor at = {0}; (aggregate = aggregate_next(&at));) {
+        name_consider(&suggestion, aggregate->name);
+        for (size_t i = 0; i < AGGREGATE_ALIASES_MAX && aggregate->aliases[i]; i++)
+            name_consider(&suggestion, aggregate->aliases[i]);
+    }
     error_format(err, VOLLEY_NOT_FOUND, "function \"%s\" does not exist", name);
     return name_suggest(&suggestion, err);
 }

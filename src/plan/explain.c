@@ -25,19 +25,6 @@ static void begin_item(text_builder *text, const char *label, size_t index) {
     }
 }
 
-static void print_call(text_builder *text, const aggregate_call *call) {
-    text_printf(text, "%s(%s", call->name, call->is_distinct ? "DISTINCT " : "");
-    for (uint32_t i = 0; i < call->args.count; i++) {
-        if (i) text_put(text, ", ");
-        expr_print(text, call->args.items[i]);
-    }
-    text_put(text, call->args.count ? ")" : "*)");
-    if (!call->filter) return;
-    text_put(text, " FILTER (WHERE ");
-    expr_print(text, call->filter);
-    text_put(text, ")");
-}
-
 static void print_exprs(text_builder *text, const plan_node *node, const plan_field *part) {
     const expr_list *list = PLAN_FIELD(const expr_list, node, part);
     for (uint32_t i = 0; i < list->count; i++) {
@@ -67,7 +54,7 @@ static void print_field(text_builder *text, const plan_node *node, const plan_fi
     case FIELD_CALLS:
         LIST_EACH (call, *PLAN_FIELD(aggregate_list, node, part)) {
             begin_item(text, part->label, index++);
-            print_call(text, call);
+            aggregate_call_print(text, call);
         }
         break;
     case FIELD_SORT_KEYS:

@@ -7,11 +7,9 @@ enum { SHARING_REACH = 64 }; /* How far back a call looks for a state to share. 
 static bool computes_same_state(const aggregate_call *a, const aggregate_call *b) {
     if (a->steps->update != b->steps->update || a->steps->state_size != b->steps->state_size)
         return false;
-    if (a->args.count != b->args.count || !a->filter != !b->filter) return false;
-    for (uint32_t i = 0; i < a->args.count; i++)
-        if (a->args.items[i]->is_volatile || !expr_equal(a->args.items[i], b->args.items[i]))
-            return false;
-    return !a->filter || (!a->filter->is_volatile && expr_equal(a->filter, b->filter));
+    LIST_EACH (arg, a->args)
+        if ((*arg)->is_volatile) return false;
+    return !(a->filter && a->filter->is_volatile) && aggregate_same_input(a, b);
 }
 
 static volley_status place_call(state_layout *layout, const aggregate_call *call, arena *owner,

@@ -1,14 +1,17 @@
-/* The aggregate functions, and the choice among their overloads. */
-#include "base/name.h"
+/* The registry of aggregates: the rows of the basic ones, and the tables of the rest. */
 #include "expr/aggregates/steps.h"
-#include "expr/bind.h"
 
-#define ANY_TYPE TYPE_COUNT
 #define NUMBERS "(1), (NULL), (3), (5)"
 #define TRUTHS "(true), (NULL), (false), (true)"
 #define WORDS "(NULL), ('pear'), ('apple'), ('fig')"
 
-static const aggregate_def aggregates[] = {
+static volley_status choose_by_storage(UNUSED arena *owner, aggregate_call *call,
+                                       UNUSED volley_error *err) {
+    call->steps += type_storage(call->type);
+    return VOLLEY_OK;
+}
+
+static const aggregate_def basic_defs[] = {
     {.name = "count",
      .result = TYPE_BIGINT,
      .counts = true,
@@ -16,230 +19,199 @@ static const aggregate_def aggregates[] = {
      .doc = "Counts the rows, or the values that are not NULL.",
      .example = {"count(x)", NUMBERS, "3"}},
     {.name = "count",
-     .param = ANY_TYPE,
+     .params = {AGGREGATE_ANY},
      .result = TYPE_BIGINT,
      .counts = true,
      .steps = &aggregate_count_steps},
     {.name = "count_if",
-     .alias = "countif",
-     .param = TYPE_BOOLEAN,
+     .aliases = {"countif"},
+     .params = {TYPE_BOOLEAN},
      .result = TYPE_HUGEINT,
      .steps = &aggregate_sum_exact_steps,
      .doc = "Counts the values that are true.",
      .example = {"count_if(x)", TRUTHS, "2"}},
     {.name = "sum",
-     .param = TYPE_HUGEINT,
+     .params = {TYPE_HUGEINT},
      .result = TYPE_HUGEINT,
      .steps = &aggregate_sum_exact_steps,
      .doc = "Adds the values. Integers and decimals add exactly, and overflow is an error.",
      .example = {"sum(x)", NUMBERS, "9"}},
     {.name = "sum",
-     .param = TYPE_BOOLEAN,
+     .params = {TYPE_BOOLEAN},
      .result = TYPE_HUGEINT,
      .steps = &aggregate_sum_exact_steps},
     {.name = "sum",
-     .param = TYPE_DECIMAL,
+     .params = {TYPE_DECIMAL},
      .result = TYPE_DECIMAL,
      .steps = &aggregate_sum_exact_steps},
     {.name = "sum",
-     .param = TYPE_DOUBLE,
+     .params = {TYPE_DOUBLE},
      .result = TYPE_DOUBLE,
      .steps = &aggregate_sum_double_steps},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_HUGEINT,
+     .aliases = {"mean"},
+     .params = {TYPE_HUGEINT},
      .result = TYPE_DOUBLE,
      .steps = &aggregate_avg_exact_steps,
      .doc = "The sum divided by the count.",
      .example = {"avg(x)", NUMBERS, "3.0"}},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_DECIMAL,
+     .aliases = {"mean"},
+     .params = {TYPE_DECIMAL},
      .result = TYPE_DOUBLE,
      .steps = &aggregate_avg_exact_steps},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_DOUBLE,
+     .aliases = {"mean"},
+     .params = {TYPE_DOUBLE},
      .result = TYPE_DOUBLE,
      .steps = &aggregate_avg_double_steps},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_INTERVAL,
+     .aliases = {"mean"},
+     .params = {TYPE_INTERVAL},
      .result = TYPE_INTERVAL,
      .steps = &aggregate_avg_interval_steps},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_TIME,
+     .aliases = {"mean"},
+     .params = {TYPE_TIME},
      .result = TYPE_TIME,
      .steps = &aggregate_avg_time_steps},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_TIMESTAMP_NS,
+     .aliases = {"mean"},
+     .params = {TYPE_TIMESTAMP_NS},
      .result = TYPE_TIMESTAMP_NS,
      .steps = &aggregate_avg_time_steps},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_TIMESTAMP,
+     .aliases = {"mean"},
+     .params = {TYPE_TIMESTAMP},
      .result = TYPE_TIMESTAMP,
      .steps = &aggregate_avg_time_steps},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_TIMESTAMPTZ,
+     .aliases = {"mean"},
+     .params = {TYPE_TIMESTAMPTZ},
      .result = TYPE_TIMESTAMPTZ,
      .steps = &aggregate_avg_time_steps},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_TIMESTAMPTZ_NS,
+     .aliases = {"mean"},
+     .params = {TYPE_TIMESTAMPTZ_NS},
      .result = TYPE_TIMESTAMPTZ_NS,
      .steps = &aggregate_avg_time_steps},
     {.name = "avg",
-     .alias = "mean",
-     .param = TYPE_TIME_NS,
+     .aliases = {"mean"},
+     .params = {TYPE_TIME_NS},
      .result = TYPE_TIME_NS,
      .steps = &aggregate_avg_time_steps},
     {.name = "min",
-     .param = ANY_TYPE,
-     .result = ANY_TYPE,
+     .params = {AGGREGATE_ANY},
+     .result = AGGREGATE_ANY,
      .ignores_duplicates = true,
+     .ignores_order = true,
      .steps = aggregate_min_steps,
-     .doc = "The least value.",
+     .bind = choose_by_storage,
+     .doc = "The least value. With a constant n, a list of the n least.",
      .example = {"min(x)", WORDS, "apple"}},
     {.name = "max",
-     .param = ANY_TYPE,
-     .result = ANY_TYPE,
+     .params = {AGGREGATE_ANY},
+     .result = AGGREGATE_ANY,
      .ignores_duplicates = true,
+     .ignores_order = true,
      .steps = aggregate_max_steps,
-     .doc = "The greatest value. NaN is above every number.",
+     .bind = choose_by_storage,
+     .doc = "The greatest value. NaN is above every number. With a constant n, a list of the n "
+            "greatest.",
      .example = {"max(x)", WORDS, "pear"}},
     {.name = "any_value",
-     .param = ANY_TYPE,
-     .result = ANY_TYPE,
+     .params = {AGGREGATE_ANY},
+     .result = AGGREGATE_ANY,
      .ignores_duplicates = true,
      .steps = aggregate_any_value_steps,
+     .ordered_steps = &aggregate_ordered_any_value_steps,
+     .bind = choose_by_storage,
      .doc = "One of the values that are not NULL.",
      .example = {"any_value(x)", "(NULL), (7)", "7"}},
     {.name = "first",
-     .alias = "arbitrary",
-     .param = ANY_TYPE,
-     .result = ANY_TYPE,
+     .aliases = {"arbitrary"},
+     .params = {AGGREGATE_ANY},
+     .result = AGGREGATE_ANY,
      .steps = aggregate_first_steps,
-     .doc =
-         "The first value to arrive, even if NULL. Several threads deliver rows in no set order.",
+     .ordered_steps = &aggregate_ordered_first_steps,
+     .bind = choose_by_storage,
+     .doc = "The first value to arrive, even if NULL. Without ORDER BY, threads deliver rows in "
+            "any order.",
      .example = {"first(x)", NUMBERS, "1"}},
     {.name = "last",
-     .param = ANY_TYPE,
-     .result = ANY_TYPE,
+     .params = {AGGREGATE_ANY},
+     .result = AGGREGATE_ANY,
      .steps = aggregate_last_steps,
-     .doc = "The last value to arrive, even if NULL. Several threads deliver rows in no set order.",
+     .ordered_steps = &aggregate_ordered_last_steps,
+     .bind = choose_by_storage,
+     .doc = "The last value to arrive, even if NULL. Without ORDER BY, threads deliver rows in any "
+            "order.",
      .example = {"last(x)", NUMBERS, "5"}},
     {.name = "bool_and",
-     .param = TYPE_BOOLEAN,
+     .params = {TYPE_BOOLEAN},
      .result = TYPE_BOOLEAN,
      .ignores_duplicates = true,
      .steps = &aggregate_bool_and_steps,
      .doc = "Whether every value is true.",
      .example = {"bool_and(x)", TRUTHS, "false"}},
     {.name = "bool_or",
-     .param = TYPE_BOOLEAN,
+     .params = {TYPE_BOOLEAN},
      .result = TYPE_BOOLEAN,
      .ignores_duplicates = true,
      .steps = &aggregate_bool_or_steps,
      .doc = "Whether some value is true.",
      .example = {"bool_or(x)", TRUTHS, "true"}},
     {.name = "var_samp",
-     .alias = "variance",
-     .param = TYPE_DOUBLE,
+     .aliases = {"variance"},
+     .params = {TYPE_DOUBLE},
      .result = TYPE_DOUBLE,
      .steps = &aggregate_var_samp_steps,
      .doc = "The variance of a sample.",
      .example = {"var_samp(x)", NUMBERS, "4.0"}},
     {.name = "var_pop",
-     .param = TYPE_DOUBLE,
+     .params = {TYPE_DOUBLE},
      .result = TYPE_DOUBLE,
      .steps = &aggregate_var_pop_steps,
      .doc = "The variance of a whole population.",
      .example = {"var_pop(x)", "(1), (5)", "4.0"}},
     {.name = "stddev_samp",
-     .alias = "stddev",
-     .param = TYPE_DOUBLE,
+     .aliases = {"stddev"},
+     .params = {TYPE_DOUBLE},
      .result = TYPE_DOUBLE,
      .steps = &aggregate_stddev_samp_steps,
      .doc = "The standard deviation of a sample.",
      .example = {"stddev_samp(x)", NUMBERS, "2.0"}},
     {.name = "stddev_pop",
-     .param = TYPE_DOUBLE,
+     .params = {TYPE_DOUBLE},
      .result = TYPE_DOUBLE,
      .steps = &aggregate_stddev_pop_steps,
      .doc = "The standard deviation of a whole population.",
      .example = {"stddev_pop(x)", "(1), (5)", "2.0"}},
+    {0},
 };
 
-const aggregate_def *aggregate_def_at(size_t index) {
-    return index < COUNT_OF(aggregates) ? &aggregates[index] : NULL;
+static const aggregate_def *const tables[] = {
+    basic_defs,
+    aggregate_best_row_defs,
+    aggregate_string_defs,
+    aggregate_list_defs,
+    aggregate_bits_defs,
+    aggregate_statistics_defs,
+    aggregate_regression_defs,
+    aggregate_quantile_defs,
+    aggregate_frequency_defs,
+    aggregate_approx_quantile_defs,
+    aggregate_approx_distinct_defs,
+};
+
+const aggregate_def *aggregate_next(aggregate_cursor *cursor) {
+    for (; cursor->table < COUNT_OF(tables); cursor->table++, cursor->row = 0)
+        if (tables[cursor->table][cursor->row].name) return &tables[cursor->table][cursor->row++];
+    return NULL;
 }
 
-const char *aggregate_name_at(size_t index) {
-    const aggregate_def *row = aggregate_def_at(index / 2);
-    if (!row) return NULL;
-    return index % 2 && row->alias ? row->alias : row->name;
-}
-
-static bool has_name(const aggregate_def *row, const char *name) {
-    return name_equal(row->name, name) || (row->alias && name_equal(row->alias, name));
-}
-
-bool aggregate_exists(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(aggregates); i++)
-        if (has_name(&aggregates[i], name)) return true;
-    return false;
-}
-
-/* The type that the row wants the argument in. Returns false if it does not take the argument. */
-static bool accepts(const aggregate_def *row, const expr *arg, sql_type *wanted) {
-    bool is_as_is = row->param == ANY_TYPE || row->param == arg->type.id ||
-                    (row->param == TYPE_HUGEINT && type_is_integer(arg->type));
-    *wanted = is_as_is ? arg->type : type_of(row->param);
-    if (is_as_is) return true;
-    if (row->param == TYPE_DOUBLE && type_is_numeric(arg->type)) return true;
-    if (row->param == TYPE_TIMESTAMP_NS && arg->type.id == TYPE_DATE) return true;
-    return row->param && arg->type.id == TYPE_NULL;
-}
-
-static volley_status make_call(arena *owner, const aggregate_def *row, const expr *arg,
-                               aggregate_call *out, volley_error *err) {
-    aggregate_call call = {.name = row->name,
-                           .steps = row->steps,
-                           .type = type_of(row->result),
-                           .counts = row->counts,
-                           .ignores_duplicates = row->ignores_duplicates};
-    if (arg) {
-        LIST_PUSH(owner, &call.args, arg);
-        if (row->result == TYPE_DECIMAL)
-            call.type = type_decimal(DECIMAL_DIGITS_MAX, arg->type.scale);
-        if (row->result == ANY_TYPE) {
-            call.type = arg->type;
-            call.steps += type_storage(arg->type);
-        }
-    }
-    *out = call;
-    return VOLLEY_OK;
-}
-
-volley_status aggregate_bind(arena *owner, const char *name, const expr *const *args, size_t count,
-                             aggregate_call *out, volley_error *err) {
-    for (const aggregate_def *row = aggregates; row < aggregates + COUNT_OF(aggregates); row++) {
-        if (!has_name(row, name) || count != (row->param ? 1 : 0)) continue;
-        const expr *arg = NULL;
-        sql_type wanted;
-        if (count && !accepts(row, args[0], &wanted)) continue;
-        if (count) TRY(expr_bind_cast(owner, args[0], wanted, false, &arg, err));
-        return make_call(owner, row, arg, out, err);
-    }
-    if (!aggregate_exists(name))
-        return error_set(err, VOLLEY_NOT_FOUND, "aggregate \"%s\" does not exist", name);
-    if (count != 1)
-        return error_set(err, VOLLEY_INVALID, "%s() takes one argument, not %zu", name, count);
-    error_format(err, VOLLEY_INVALID, "%s() does not take an argument of type %s", name,
-                 type_name(args[0]->type).text);
-    return error_hint(err, "Cast the argument to a type that it takes.");
+size_t aggregate_param_count(const aggregate_def *row) {
+    size_t count = 0;
+    while (count < AGGREGATE_PARAMS_MAX && row->params[count]) count++;
+    return count;
 }

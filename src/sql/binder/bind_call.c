@@ -79,7 +79,9 @@ volley_status bind_call(binder *b, scope *s, const ast_expr *node, const expr **
     if (name_equal(name, "grouping")) return select_bind_grouping(b, s, node, out, err);
     if (is_named && !func_exists(name)) TRY(bind_refuse_missing(name, false, err));
     TRY(bind_scalar_call(b, s, node, out, err));
-    if (!is_named || (!node->is_distinct && !node->filter)) return VOLLEY_OK;
+    if (!is_named || (!node->is_distinct && !node->filter && !node->order)) return VOLLEY_OK;
     return error_set(err, VOLLEY_INVALID, "\"%s\" is not an aggregate, so it cannot have %s", name,
-                     node->is_distinct ? "DISTINCT" : "FILTER");
+                     node->is_distinct ? "DISTINCT"
+                     : node->filter    ? "FILTER"
+                                       : "ORDER BY");
 }

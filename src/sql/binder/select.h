@@ -113,6 +113,9 @@ MUST_USE volley_status select_find_key_text(binder *b, const select_binding *sel
                                             volley_error *err);
 MUST_USE volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node,
                                              const expr **out, volley_error *err);
+/* Binds the arguments, ORDER BY, DISTINCT and FILTER of a call, in the scope's current clause. */
+MUST_USE volley_status select_bind_aggregate_call(binder *b, scope *s, const ast_expr *node,
+                                                  aggregate_call *out, volley_error *err);
 /* The query that an aggregate belongs to: an outer one, if it names only that query's columns. */
 scope *select_aggregating_scope(scope *s, const ast_expr *call);
 /* Adds the grouping to the plan, and rewrites the items and HAVING to read its columns. */

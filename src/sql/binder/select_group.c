@@ -113,6 +113,8 @@ static scope *innermost_named(scope *s, const ast_expr *node) {
     if (node->kind == AST_STAR && node->qualifier) return scope_resolve_table(s, node->qualifier);
     if (node->kind == AST_ANY) return s;
     scope *found = node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter) : NULL;
+    if (node->kind == AST_CALL && node->order)
+        LIST_EACH (key, *node->order) found = inner_of(found, innermost_named(s, key->value));
     LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg));
     return found;
 }
@@ -122,23 +124,15 @@ scope *select_aggregating_scope(scope *s, const ast_expr *call) {
     return owner ? owner : s;
 }
 
-static bool calls_equal(const aggregate_call *a, const aggregate_call *other) {
-    if (strcmp(a->name, other->name) != 0 || a->is_distinct != other->is_distinct ||
-        a->args.count != other->args.count || !a->filter != !other->filter)
-        return false;
-    for (uint32_t i = 0; i < a->args.count; i++)
-        if (!expr_equal(a->args.items[i], other->args.items[i])) return false;
-    return !a->filter || expr_equal(a->filter, other->filter);
-}
-
 static volley_status add_call(binder *b, select_binding *select, const aggregate_call *call,
                               const ast_expr *node, const expr **out, volley_error *err) {
     uint64_t hash = hash_combine(name_hash(call->name), call->filter ? call->filter->hash : 0);
     LIST_EACH (arg, call->args) hash = hash_combine(hash, (*arg)->hash);
+    LIST_EACH (constant, call->constants) hash = hash_combine(hash, hash_value(constant));
     select->call_use_count++;
     HASH_INDEX_EACH (i, &select->call_index, hash) {
         *out = select->call_columns.items[i];
-        if (calls_equal(&select->calls.items[i], call)) return VOLLEY_OK;
+        if (aggregate_call_equal(&select->calls.items[i], call)) return VOLLEY_OK;
     }
     const char *name = NEED(select_print(b, node));
     *out = NEED(plan_new_column(b->context, name, call->type));
@@ -165,6 +159,16 @@ static volley_status bind_presence(binder *b, scope *s, const ast_expr *star, co
     return VOLLEY_OK;
 }
 
+static volley_status bind_order(binder *b, scope *s, ast_order_list keys, sort_key_list *out,
+                                volley_error *err) {
+    LIST_EACH (key, keys) {
+        const expr *column;
+        TRY(bind_expr(b, s, key->value, &column, err));
+        LIST_PUSH(b->owner, out, (sort_key){column, key->descending, key->nulls_first});
+    }
+    return VOLLEY_OK;
+}
+
 /* Gives the call all but its FILTER clause. */
 static volley_status bind_arguments(binder *b, scope *s, const ast_expr *node, aggregate_call *call,
                                     volley_error *err) {
@@ -183,7 +187,10 @@ static volley_status bind_arguments(binder *b, scope *s, const ast_expr *node, a
         LIST_EACH (member, args) LIST_PUSH(b->owner, &call->args, *member);
     } else {
         TRY(bind_args(b, s, node, &args, err));
-        TRY(aggregate_bind(b->owner, node->text, args.items, args.count, call, err));
+        sort_key_list order = {0};
+        if (node->order) TRY(bind_order(b, s, *node->order, &order, err));
+        TRY(aggregate_bind_ordered(b->owner, node->text, args, order, node->is_distinct, call,
+                                   err));
     }
     call->is_distinct = node->is_distinct;
     return VOLLEY_OK;
@@ -197,6 +204,12 @@ static volley_status bind_filter(binder *b, scope *s, const ast_expr *node, aggr
     return VOLLEY_OK;
 }
 
+volley_status select_bind_aggregate_call(binder *b, scope *s, const ast_expr *node,
+                                         aggregate_call *out, volley_error *err) {
+    TRY(bind_arguments(b, s, node, out, err));
+    return node->filter ? bind_filter(b, s, node->filter, out, err) : VOLLEY_OK;
+}
+
 /* What a subquery names shows only once it is bound, so each is bound on trial. Sets *owner to `s`
  * if one names a column of a scope inside *owner. */
 static volley_status consider_subqueries(binder *b, scope *s, const ast_expr *node, scope **owner,
@@ -205,6 +218,8 @@ static volley_status consider_subqueries(binder *b, scope *s, const ast_expr *no
     LIST_EACH (arg, node->args) TRY(consider_subqueries(b, s, *arg, owner, err));
     if (node->kind == AST_CALL && node->filter)
         TRY(consider_subqueries(b, s, node->filter, owner, err));
+    if (node->kind == AST_CALL && node->order)
+        LIST_EACH (key, *node->order) TRY(consider_subqueries(b, s, key->value, owner, err));
     if (node->kind != AST_SUBQUERY && node->kind != AST_EXISTS) return VOLLEY_OK;
     size_t inner_reads = bind_outer_reads(b, s) - bind_outer_reads(b, *owner);
     plan_node *discarded;
@@ -227,8 +242,7 @@ volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node, c
                              .attachments = &owner->select->before_grouping,
                              .visible_aliases = saved.visible_aliases};
     aggregate_call call = {0};
-    TRY(bind_arguments(b, owner, node, &call, err));
-    if (node->filter) TRY(bind_filter(b, owner, node->filter, &call, err));
+    TRY(select_bind_aggregate_call(b, owner, node, &call, err));
     owner->clause = saved;
     return add_call(b, owner->select, &call, node, out, err);
 }

@@ -50,6 +50,12 @@ typedef struct ast_star_edit {
     const char *new_name;
 } ast_star_edit;
 
+typedef struct ast_order {
+    const ast_expr *value; /* NULL for ORDER BY ALL. */
+    bool descending, nulls_first;
+} ast_order;
+typedef LIST(ast_order) ast_order_list;
+
 struct ast_expr {
     ast_kind kind;
     compare_op op;
@@ -65,8 +71,11 @@ struct ast_expr {
             const char *qualifier; /* Of a column or a star. May be NULL. */
             LIST(ast_star_edit) *edits;
         };
-        const ast_expr *filter; /* Of a call. May be NULL. */
-        struct {                /* Of a cast. */
+        struct { /* Of a call. Each may be NULL. */
+            const ast_expr *filter;
+            const ast_order_list *order;
+        };
+        struct { /* Of a cast. */
             sql_type type;
             int32_t tick_micros; /* What TIMESTAMP_S and TIMESTAMP_MS round to. Otherwise 0. */
         };
@@ -79,11 +88,6 @@ typedef struct ast_select_item {
     const char *alias;
     size_t text_bytes;
 } ast_select_item;
-
-typedef struct ast_order {
-    const ast_expr *value; /* NULL for ORDER BY ALL. */
-    bool descending, nulls_first;
-} ast_order;
 
 /* Joins `right` to all that stands before it. */
 typedef struct ast_join {
@@ -155,7 +159,7 @@ struct ast_query {
     LIST(const ast_query *) operands;
     bool is_by_name; /* Of a UNION. */
 
-    LIST(ast_order) order;
+    ast_order_list order;
     const ast_expr *limit, *offset;
 };
 

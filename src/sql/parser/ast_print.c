@@ -67,7 +67,15 @@ static void print_call(text_builder *text, const ast_expr *call) {
         text_put(text, "GROUPING");
     else
         text_put(text, strcmp(call->text, "coalesce") ? call->text : "COALESCE");
-    print_args(text, call->is_distinct ? "(DISTINCT " : "(", call, 0, ", ");
+    text_put(text, call->is_distinct ? "(DISTINCT " : "(");
+    for (uint32_t i = 0; i < call->args.count; i++)
+        print_between(text, i ? ", " : "", call->args.items[i], "");
+    for (uint32_t i = 0; call->order && i < call->order->count; i++) {
+        const ast_order *key = &call->order->items[i];
+        print_between(text, i ? ", " : " ORDER BY ", key->value, key->descending ? " DESC" : "");
+        if (key->nulls_first) text_put(text, " NULLS FIRST");
+    }
+    text_put(text, ")");
     if (call->filter) print_between(text, " FILTER (WHERE ", call->filter, ")");
 }
 

@@ -68,6 +68,28 @@ static volley_status parse_trim(parser *p, ast_expr *call, volley_error *err) {
     return VOLLEY_OK;
 }
 
+static volley_status parse_call_order(parser *p, ast_expr *call, volley_error *err) {
+    ast_order_list *order = NEW(p->owner, ast_order_list);
+    size_t position = parser_position(p);
+    TRY(parse_order_by(p, order, err));
+    LIST_EACH (key, *order) {
+        if (!key->value) return sql_unsupported(err, position, "ORDER BY ALL in an aggregate");
+        if (key->value->depth >= call->depth) call->depth = key->value->depth + 1;
+    }
+    call->order = order;
+    return VOLLEY_OK;
+}
+
+/* f(args) WITHIN GROUP (ORDER BY key) is f(args ORDER BY key). */
+static volley_status parse_within_group(parser *p, ast_expr *call, volley_error *err) {
+    if (name_equal(call->text, "percentile_cont")) call->text = "quantile_cont";
+    if (name_equal(call->text, "percentile_disc")) call->text = "quantile_disc";
+    TRY(parser_expect(p, "(", err));
+    TRY(parser_expect(p, "order", err));
+    TRY(parse_call_order(p, call, err));
+    return parser_expect(p, ")", err);
+}
+
 static volley_status parse_plain_args(parser *p, ast_expr *call, volley_error *err) {
     call->is_distinct = parser_accept(p, "distinct");
     if (!call->is_distinct) {
@@ -75,15 +97,15 @@ static volley_status parse_plain_args(parser *p, ast_expr *call, volley_error *e
         if (!has_all && parser_at(p, ")")) return VOLLEY_OK;
         if (name_equal(call->text, "count") && parser_accept(p, "*")) return VOLLEY_OK;
     }
-    TRY(parse_args(p, call, err));
-    PARSER_REFUSE(p, {"order", "ORDER BY in an aggregate"}, {"ignore", "IGNORE NULLS"},
-                  {"respect", "RESPECT NULLS"}, {":", "a lambda"});
+    if (!parser_at_pair(p, "order", "by")) TRY(parse_args(p, call, err));
+    if (parser_accept(p, "order")) TRY(parse_call_order(p, call, err));
+    PARSER_REFUSE(p, {"ignore", "IGNORE NULLS"}, {"respect", "RESPECT NULLS"}, {":", "a lambda"});
     return VOLLEY_OK;
 }
 
 static volley_status parse_call_suffixes(parser *p, ast_expr *call, volley_error *err) {
-    if (parser_at_pair(p, "within", "group"))
-        return sql_unsupported(err, parser_position(p), "WITHIN GROUP");
+    if (!call->order && parser_accept_pair(p, "within", "group"))
+        TRY(parse_within_group(p, call, err));
     if (parser_accept_pair(p, "filter", "(")) {
         parser_accept(p, "where");
         TRY(parse_expr(p, &call->filter, err));

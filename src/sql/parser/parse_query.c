@@ -149,7 +149,7 @@ static volley_status parse_set_operations(parser *p, ast_query **query, volley_e
     return VOLLEY_OK;
 }
 
-static volley_status parse_order_by(parser *p, ast_query *query, volley_error *err) {
+volley_status parse_order_by(parser *p, ast_order_list *order, volley_error *err) {
     TRY(parser_expect(p, "by", err));
     bool is_all = parser_accept(p, "all") || parser_accept(p, "*");
     do {
@@ -161,7 +161,7 @@ static volley_status parse_order_by(parser *p, ast_query *query, volley_error *e
             key.nulls_first = parser_accept(p, "first");
             if (!key.nulls_first) TRY(parser_expect(p, "last", err));
         }
-        LIST_PUSH(p->owner, &query->order, key);
+        LIST_PUSH(p->owner, order, key);
     } while (!is_all && parser_list_continues(p));
     return VOLLEY_OK;
 }
@@ -238,7 +238,7 @@ volley_status parse_query_rest(parser *p, size_t position, ast_query **query, vo
         const ast_query *inner = *query;
         if (inner->order.count || inner->limit || inner->offset)
             TRY(wrap_query(p, AST_NESTED, position, query, err));
-        if (parser_accept(p, "order")) TRY(parse_order_by(p, *query, err));
+        if (parser_accept(p, "order")) TRY(parse_order_by(p, &(*query)->order, err));
         TRY(parse_limits(p, *query, err));
     }
     set_source(p, position, *query);

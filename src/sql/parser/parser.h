@@ -119,6 +119,8 @@ MUST_USE volley_status parse_typed_literal(parser *p, const ast_expr **out, voll
 MUST_USE volley_status parse_query(parser *p, ast_query **out, volley_error *err);
 /* VALUES and its rows alone, as FROM takes it without parentheses. */
 MUST_USE volley_status parse_values(parser *p, ast_query **out, volley_error *err);
+/* After ORDER. */
+MUST_USE volley_status parse_order_by(parser *p, ast_order_list *order, volley_error *err);
 /* Whether a query starts here, other than with a parenthesis. */
 bool parser_at_query(parser *p);
 /* Whether a set operation, ORDER BY or LIMIT follows. Only that tells `((SELECT 1) LIMIT 1)` from
