@@ -167,12 +167,15 @@ static ALWAYS_INLINE double real_at(const vector *column, size_t row) {
 static volley_status real_to_exact(void *out, func_call *call, volley_error *err) {
     sql_type to = call->node->type;
     double factor = (double)decimal_power_of_ten(to.scale);
+    /* The double nearest to a power of ten may lie below it, and still stands for it. */
+    double bound = to.id == TYPE_DECIMAL ? (double)decimal_power_of_ten(to.precision) : INFINITY;
     integer_range range = integer_range_of(to);
     storage_kind storage = type_storage(to);
     for (size_t i = 0; i < call->count; i++) {
         double real = real_at(call->args, i);
         real = to.id == TYPE_DECIMAL ? round(real * factor) : rint(real);
-        bool fits = real >= -0x1p127 && real < 0x1p127; /* False for NaN too. */
+        bool fits =
+            real >= -0x1p127 && real < 0x1p127 && fabs(real) < bound; /* False for NaN too. */
         int128 number = !fits ? 0 : fabs(real) < 0x1p63 ? (int64_t)real : (int128)real;
         if (UNLIKELY(!fits || !integer_range_holds(range, number))) {
             TRY(cast_reject(call, i, err));

@@ -4,6 +4,7 @@
  *     DependentJoin(x, Filter(p(x), y)) => Join(p(x), x, y)
  *
  * Every other case goes to decorrelate.c. */
+#include "expr/bind.h"
 #include "optimizer/passes.h"
 #include "optimizer/predicates.h"
 #include "optimizer/properties.h"
@@ -131,6 +132,35 @@ static volley_status lift_projections(opt_context *ctx, plan_node ***slot, volle
     return VOLLEY_OK;
 }
 
+/* What tells apart the values of a column that are equal and yet give different results: 0.0 and
+ * -0.0, or a month and 30 days. NULL for a type that has none. */
+static volley_status make_distinction(arena *owner, const expr *column, const expr **out,
+                                      volley_error *err) {
+    *out = NULL;
+    if (column->type.id == TYPE_INTERVAL)
+        return expr_bind_cast(owner, column, type_of(TYPE_VARCHAR), false, out, err);
+    if (!type_is_float(column->type)) return VOLLEY_OK;
+    const expr *one = NEED(expr_constant(owner, value_from_integer(type_of(TYPE_INTEGER), 1)));
+    TRY(expr_bind_call(owner, "/", (const expr *[]){one, column}, 2, out, err));
+    return expr_bind_call(owner, "sign", (const expr *[]){*out}, 1, out, err);
+}
+
+/* The right side is computed once for outer values that are equal, so these must count too. */
+static volley_status add_distinctions(correlation *self, volley_error *err) {
+    opt_context *ctx = self->ctx;
+    plan_node **left = &self->join->inputs.items[0];
+    for (uint32_t i = 0, count = self->outer.count; i < count; i++) {
+        const expr *tree;
+        TRY(make_distinction(ctx->owner, self->outer.items[i], &tree, err));
+        if (!tree) continue;
+        if (self->outer.count == count) TRY(opt_add_project(ctx, left, *left, err));
+        const expr *column = NEED(plan_new_column(ctx->plan, "distinction", tree->type));
+        TRY(opt_project_column(ctx, *left, column, tree, err));
+        LIST_PUSH(ctx->owner, &self->outer, column);
+    }
+    return VOLLEY_OK;
+}
+
 static volley_status remove_dependence(opt_context *ctx, plan_node **slot, volley_error *err) {
     plan_node *join = *slot;
     join->join.is_dependent = false;
@@ -148,6 +178,7 @@ static volley_status remove_dependence(opt_context *ctx, plan_node **slot, volle
         join->join.conditions = lifted;
         return VOLLEY_OK;
     }
+    TRY(add_distinctions(&self, err));
     return is_scalar ? opt_decorrelate_scalar(&self, slot, err) : opt_decorrelate(&self, err);
 }
 
