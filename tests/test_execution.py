@@ -27,7 +27,11 @@ SELECT i AS id,
 FROM range({rows}) t(i)
 """
 KEYS = ["id", "shuffled", "run", "dense", "sparse", "text", "ratio", "wide"]
-CONFIGURATIONS = [("--threads", "1"), ("--threads", "3", "--set", "batch_rows=100")]
+CONFIGURATIONS = [
+    ("--threads", "1"),
+    ("--threads", "3", "--set", "batch_rows=100"),
+    ("--threads", "2", "--set", "force_spill=true"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from tests.sqllogic.runner import check_file
 
 CORPUS = ROOT / "tests" / "sql"
 # The default configuration runs at the highest CPU level.
-SETTINGS = ["optimizer=false", "batch_rows=3", "threads=1", "threads=4"] + [
+SETTINGS = ["optimizer=false", "batch_rows=3", "threads=1", "threads=4", "force_spill=true"] + [
     f"cpu_level={level}" for level in cpu_levels()[:-1]
 ]
 

@@ -12,6 +12,7 @@
 enum {
     BLOCK_BYTES_MIN = 4 << 10,
     BLOCK_BYTES_MAX = 2 << 20, /* One huge page. */
+    BLOCKS_IN_HEADROOM = 32,
     HEADER_BYTES = 64,
     /* The sanitizer lets the padding be read, and guards the bytes after it. */
     GUARD_BYTES = ADDRESS_SANITIZER ? MEMORY_PADDING + 16 : 0,
@@ -72,8 +73,10 @@ void arena_reset(arena *owner) {
 }
 
 static NEVER_INLINE bool grow(arena *owner, size_t size) {
+    /* Under a tight budget, the unused ends of large blocks would crowd out the work. */
+    size_t most = MIN(BLOCK_BYTES_MAX, memory_budget_headroom(owner->budget) / BLOCKS_IN_HEADROOM);
     size_t usual = BLOCK_BYTES_MIN;
-    while (usual < owner->held_bytes && usual < BLOCK_BYTES_MAX) usual *= 2;
+    while (usual < owner->held_bytes && 2 * usual <= most) usual *= 2;
     return add_block(owner, MAX(usual - MEMORY_PADDING, HEADER_BYTES + size));
 }
 

@@ -24,6 +24,15 @@ static struct {
     size_t idle_bytes;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+size_t memory_budget_headroom(const memory_budget *budget) {
+    size_t headroom = BLOCK_BYTES_MAX;
+    for (; budget; budget = budget->parent) {
+        size_t limit = budget->limit_bytes, used = budget->used_bytes;
+        if (limit) headroom = MIN(headroom, limit - MIN(used, limit));
+    }
+    return headroom;
+}
+
 static void budget_refund(memory_budget *budget, const memory_budget *until, size_t bytes) {
     for (; budget != until; budget = budget->parent) budget->used_bytes -= bytes;
 }

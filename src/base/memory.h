@@ -16,6 +16,9 @@ typedef struct memory_budget {
     atomic_size_t peak_bytes;
 } memory_budget;
 
+/* How many more bytes every level would accept. Without a limit, a number too large to allocate. */
+size_t memory_budget_headroom(const memory_budget *budget);
+
 /* Returns uninitialised memory aligned to 64 bytes, or NULL if the budget or the system refuses.
  * A NULL budget is charged nothing. */
 MUST_USE void *memory_alloc(memory_budget *budget, size_t size);

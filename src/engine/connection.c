@@ -52,7 +52,7 @@ volley_status connection_change(volley_connection *connection, setting_id id, co
     if (text) {
         TRY(settings_parse(&connection->current, id, text, err));
     } else {
-        connection->current.values[id] = connection->initial.values[id];
+        settings_copy_one(&connection->current, &connection->initial, id);
     }
     if (id == SETTING_MEMORY) connection->budget.limit_bytes = connection->current.values[id];
     return VOLLEY_OK;
@@ -63,7 +63,7 @@ volley_status volley_connection_set(volley_connection *connection, const char *n
     setting_id id;
     TRY(settings_find(name, &id, err));
     TRY(connection_change(connection, id, text, err));
-    connection->initial.values[id] = connection->current.values[id];
+    settings_copy_one(&connection->initial, &connection->current, id);
     return VOLLEY_OK;
 }
 

@@ -44,6 +44,11 @@ static const setting_def definitions[SETTING_COUNT] = {
                                 .accepts = "auto or local, because this version has no cluster",
                                 .words = {"auto", "local"},
                                 .is_partial = true},
+    [SETTING_FORCE_SPILL] = {.name = "force_spill",
+                             .doc =
+                                 "Whether operators spill however few their rows are, for testing.",
+                             .accepts = "true or false",
+                             .words = {"false", "true", "off", "on"}},
     [SETTING_MEMORY] = {.name = "memory",
                         .alias = "memory_limit",
                         .doc = "The most memory that the connection's statements hold together.",
@@ -55,6 +60,10 @@ static const setting_def definitions[SETTING_COUNT] = {
                            .doc = "Whether plans are rewritten for speed.",
                            .accepts = "true or false",
                            .words = {"false", "true", "off", "on"}},
+    [SETTING_SPILL_DIR] = {.name = "spill_dir",
+                           .alias = "temp_directory",
+                           .doc = "The folder for the rows that do not fit in memory.",
+                           .accepts = "a path of 1 to 1023 bytes"},
     [SETTING_THREADS] = {.name = "threads",
                          .doc = "The most threads that work on one query.",
                          .accepts = "a whole number from 1 to 1024",
@@ -72,7 +81,7 @@ static const setting_def definitions[SETTING_COUNT] = {
 static const struct {
     const char *name, *reason;
 } refused[] = {
-    {"spill_dir", "Queries run in memory, and fail if they outgrow the memory setting."},
+
     {"query_slots", "It limits the queries of a server, and this version has none."},
 };
 
@@ -123,6 +132,8 @@ static bool parse_number(const char *text, bool is_size, uint64_t *out) {
 }
 
 static bool parse_value(const setting_def *def, const char *text, uint64_t *out) {
+    if (def == &definitions[SETTING_SPILL_DIR])
+        return *text && strlen(text) < sizeof(setting_label);
     if (!def->words[0])
         return parse_number(text, def->is_size, out) && *out >= def->min && *out <= def->max;
     for (*out = 0; *out < COUNT_OF(def->words) && def->words[*out]; ++*out)
@@ -132,7 +143,7 @@ static bool parse_value(const setting_def *def, const char *text, uint64_t *out)
 
 volley_status settings_parse(settings *self, setting_id id, const char *text, volley_error *err) {
     const setting_def *def = &definitions[id];
-    uint64_t parsed;
+    uint64_t parsed = 0;
     if (!parse_value(def, text, &parsed)) {
         error_format(err, def->is_partial ? VOLLEY_UNSUPPORTED : VOLLEY_INVALID,
                      "setting \"%s\" cannot be \"%s\"", def->name, text);
@@ -143,8 +154,14 @@ volley_status settings_parse(settings *self, setting_id id, const char *text, vo
         error_format(err, VOLLEY_INVALID, "this processor does not support cpu_level \"%s\"", text);
         return error_hint(err, "Its highest level is %s.", def->words[highest_level]);
     }
-    self->values[id] = id == SETTING_OPTIMIZER ? parsed % 2 : parsed;
+    if (id == SETTING_SPILL_DIR) memcpy(self->spill_dir.text, text, strlen(text) + 1);
+    self->values[id] = id == SETTING_OPTIMIZER || id == SETTING_FORCE_SPILL ? parsed % 2 : parsed;
     return VOLLEY_OK;
+}
+
+void settings_copy_one(settings *self, const settings *from, setting_id id) {
+    self->values[id] = from->values[id];
+    if (id == SETTING_SPILL_DIR) self->spill_dir = from->spill_dir;
 }
 
 volley_status settings_find(const char *name, setting_id *out, volley_error *err) {
@@ -189,6 +206,9 @@ volley_status settings_load(settings *out, volley_error *err) {
                           [SETTING_OPTIMIZER] = true,
                           [SETTING_THREADS] = MIN(machine.cpu_count, THREADS_MAX),
                       }};
+    /* Not /tmp, which is often memory itself. */
+    const char *folder = getenv("TMPDIR");
+    TRY(settings_parse(out, SETTING_SPILL_DIR, folder && *folder ? folder : "/var/tmp", err));
     for (setting_id id = 0; id < SETTING_COUNT; id++)
         TRY(load_variable(out, definitions[id].name, err));
     for (size_t i = 0; i < COUNT_OF(refused); i++) TRY(load_variable(out, refused[i].name, err));
@@ -201,6 +221,7 @@ cpu_level settings_cpu_level(const settings *self) {
 }
 
 setting_label settings_print(const settings *self, setting_id id) {
+    if (id == SETTING_SPILL_DIR) return self->spill_dir;
     const setting_def *def = &definitions[id];
     uint64_t number = self->values[id];
     setting_label label;

@@ -9,16 +9,24 @@ typedef enum setting_id {
     SETTING_COLUMN_CACHE,
     SETTING_CPU_LEVEL, /* 0 for auto, or else a cpu_level plus 1. */
     SETTING_EXECUTION_MODE,
+    SETTING_FORCE_SPILL,
     SETTING_MEMORY,
     SETTING_OPTIMIZER,
+    SETTING_SPILL_DIR,
     SETTING_THREADS,
     SETTING_TIME_ZONE,
     SETTING_COUNT,
 } setting_id;
 
-/* Each is a count, a size in bytes, or the index of one of the setting's words. */
+/* A value as SET accepts it. */
+typedef struct setting_label {
+    char text[1024];
+} setting_label;
+
 typedef struct settings {
+    /* Each is a count, a size in bytes, or the index of one of the setting's words. */
     uint64_t values[SETTING_COUNT];
+    setting_label spill_dir;
 } settings;
 
 /* The defaults for this machine, overridden by VOLLEY_<NAME> variables. */
@@ -29,10 +37,7 @@ MUST_USE volley_status settings_parse(settings *self, setting_id id, const char 
                                       volley_error *err);
 cpu_level settings_cpu_level(const settings *self);
 
-/* A value as SET accepts it: settings_print(self, id).text. */
-typedef struct setting_label {
-    char text[32];
-} setting_label;
+void settings_copy_one(settings *self, const settings *from, setting_id id);
 setting_label settings_print(const settings *self, setting_id id);
 
 /* The rows of system.settings, in `owner`. */

@@ -62,6 +62,8 @@ static volley_status start_plan(engine_statement *self, const plan_node *root, b
         .batch_rows = (uint32_t)self->chosen.values[SETTING_BATCH_ROWS],
         .level = settings_cpu_level(&self->chosen),
         .is_profiled = is_profiled,
+        .forces_spill = self->chosen.values[SETTING_FORCE_SPILL],
+        .spill_dir = self->chosen.spill_dir.text,
         .cancel = self->cancel,
     };
     return exec_query_start(&self->context, root, &options, &self->query, err);

@@ -13,11 +13,14 @@ typedef struct exec_options {
     uint32_t batch_rows; /* From 1 to BATCH_ROWS_MAX. Tests lower it to cross every boundary. */
     cpu_level level;
     bool is_profiled;
+    bool forces_spill; /* For tests: whatever can spill does. */
+    const char *spill_dir;
     cancel_token cancel;
 } exec_options;
 
 /* Starts the query, which runs until its results fill a small buffer. It borrows the plan, the
- * budget and the token until it is freed. The caller owns *out, which is untouched on failure. */
+ * budget, the folder's name and the token until it is freed. The caller owns *out, which is
+ * untouched on failure. */
 MUST_USE volley_status exec_query_start(const plan_context *context, const plan_node *root,
                                         const exec_options *options, exec_query **out,
                                         volley_error *err);

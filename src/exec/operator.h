@@ -83,6 +83,7 @@ struct exec_operator {
     exec_local **locals; /* By worker, NULL until it gets here. */
     plan_profile *profile;
     bool is_serial;           /* Its pipelines run on one worker. */
+    bool is_uncounted;        /* What it gives is not yet its node's output. */
     atomic_bool is_satisfied; /* No further morsel could change its output. */
 };
 

@@ -71,7 +71,8 @@ static volley_status process(exec_local *local, volley_error *err) {
     TRY(op->ops->process(local, local->input, &local->output, err));
     if (is_profiled) {
         __atomic_fetch_add(&op->profile->time_ns, clock_now_ns() - start_ns, __ATOMIC_RELAXED);
-        __atomic_fetch_add(&op->profile->rows, local->output.row_count, __ATOMIC_RELAXED);
+        if (!op->is_uncounted)
+            __atomic_fetch_add(&op->profile->rows, local->output.row_count, __ATOMIC_RELAXED);
     }
     return VOLLEY_OK;
 }

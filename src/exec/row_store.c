@@ -28,6 +28,13 @@ volley_status row_store_append(row_store *store, uint32_t lane_index, const batc
     return VOLLEY_OK;
 }
 
+void row_store_clear_lane(row_store *store, uint32_t lane_index) {
+    row_lane *lane = &store->lanes[lane_index];
+    arena_cleanup(lane->arrays);
+    arena_cleanup(lane->strings);
+    *lane = (row_lane){.arrays = lane->arrays, .strings = lane->strings};
+}
+
 volley_status row_store_order(row_store *store, volley_error *err) {
     size_t piece_count = 0;
     for (uint32_t i = 0; i < store->lane_count; i++) piece_count += store->lanes[i].pieces.count;

@@ -6,7 +6,8 @@
 
 typedef struct row_piece {
     batch rows;
-    size_t first_row; /* Set by row_store_order. */
+    size_t first_row;                  /* Set by row_store_order. */
+    const struct spill_piece *spilled; /* In a spool, if `rows` lacks its columns. */
 } row_piece;
 
 typedef struct row_lane {
@@ -22,6 +23,7 @@ typedef struct row_store {
     expr_list layout;
     row_lane *lanes;
     uint32_t lane_count;
+    atomic_bool has_overflowed; /* Its rows are on disk instead (spill/overflow.h). */
     /* Once ordered. */
     size_t row_count, piece_count;
     row_piece **pieces;
@@ -34,6 +36,11 @@ MUST_USE volley_status row_store_create(arena *owner, expr_list layout, uint32_t
                                         row_store **out, volley_error *err);
 MUST_USE volley_status row_store_append(row_store *store, uint32_t lane, const batch *rows,
                                         volley_error *err);
+/* The flat copy that the lane's last append made. */
+static inline const batch *row_store_newest(const row_store *store, uint32_t lane) {
+    return &store->lanes[lane].pieces.items[store->lanes[lane].pieces.count - 1].rows;
+}
+void row_store_clear_lane(row_store *store, uint32_t lane);
 /* Call it once, after the last append. */
 MUST_USE volley_status row_store_order(row_store *store, volley_error *err);
 

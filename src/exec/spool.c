@@ -1,5 +1,5 @@
 /* The operators that keep rows and give them back in order: shared subplans and LIMIT. */
-#include "exec/row_store.h"
+#include "exec/spill/spool.h"
 #include "vector/selection.h"
 
 enum {
@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct spool {
-    row_store *store;
+    spill_spool *kept;
     uint64_t wanted_rows; /* LIMIT_NONE for all. */
     atomic_uint_fast64_t kept_rows;
 } spool;
@@ -20,11 +20,12 @@ typedef struct spool {
 static volley_status spool_keep(exec_local *local, const batch *input, batch *output UNUSED,
                                 volley_error *err) {
     spool *self = local->op->state;
-    TRY(row_store_append(self->store, local->worker, input, err));
+    TRY(spill_spool_append(self->kept, local->worker, input, local->scratch, err));
     if (self->wanted_rows == LIMIT_NONE) return VOLLEY_OK;
     self->kept_rows += input->row_count;
     if (self->kept_rows >= self->wanted_rows) local->op->is_satisfied = true;
-    if (self->store->lanes[local->worker].row_count >= self->wanted_rows) local->flow = FLOW_ENOUGH;
+    if (self->kept->store->lanes[local->worker].row_count >= self->wanted_rows)
+        local->flow = FLOW_ENOUGH;
     return VOLLEY_OK;
 }
 
@@ -33,23 +34,23 @@ static volley_status spool_order(void *state, size_t *task_count UNUSED, volley_
 }
 
 static volley_status build_spool(exec_builder *builder, exec_node *node, const plan_node *input,
-                                 uint64_t wanted_rows, row_store **out, volley_error *err) {
+                                 uint64_t wanted_rows, spill_spool **out, volley_error *err) {
     static const exec_operator_ops ops = {.local_size = sizeof(exec_local), .process = spool_keep};
     static const exec_step ordering = {spool_order};
     spool *self = NEW(builder->owner, spool);
     self->wanted_rows = wanted_rows;
-    TRY(row_store_create(&node->memory, input->columns, builder->options->thread_count,
-                         &self->store, err));
+    const char *user = wanted_rows == LIMIT_NONE ? "a shared subquery" : "a LIMIT";
+    TRY(spill_spool_create(node, user, input->columns, &self->kept, err));
     exec_operator *sink = NEED(exec_new_operator(builder, node, &ops, NULL));
     sink->state = self;
     sink->is_satisfied = wanted_rows == 0;
     TRY(exec_build(builder, input, sink, err));
-    *out = self->store;
-    return exec_add_step(builder, node, &ordering, self->store, err);
+    *out = self->kept;
+    return exec_add_step(builder, node, &ordering, self->kept->store, err);
 }
 
 typedef struct replay {
-    const row_store *store;
+    const spill_spool *kept;
     const index_list *positions; /* NULL for all the columns. */
 } replay;
 
@@ -61,7 +62,7 @@ typedef struct replay_local {
 static volley_status replay_start(exec_operator *op, size_t *morsel_count,
                                   volley_error *err UNUSED) {
     const replay *self = op->state;
-    *morsel_count = DIVIDE_UP(self->store->piece_count, PIECES_PER_MORSEL);
+    *morsel_count = DIVIDE_UP(self->kept->store->piece_count, PIECES_PER_MORSEL);
     return VOLLEY_OK;
 }
 
@@ -69,9 +70,10 @@ static volley_status replay_process(exec_local *base, const batch *input UNUSED,
                                     volley_error *err) {
     replay_local *local = (replay_local *)base;
     const replay *self = base->op->state;
-    row_range pieces = row_range_part(base->morsel, PIECES_PER_MORSEL, self->store->piece_count);
+    row_range pieces =
+        row_range_part(base->morsel, PIECES_PER_MORSEL, self->kept->store->piece_count);
     if (!base->is_resumed) local->next = 0;
-    *output = self->store->pieces[pieces.first + local->next++]->rows;
+    TRY(spill_spool_read(self->kept, pieces.first + local->next++, base->scratch, output, err));
     if (local->next < pieces.count) base->flow = FLOW_AGAIN;
     if (!self->positions) return VOLLEY_OK;
     vector *columns = ALLOC(base->scratch, vector, self->positions->count);
@@ -99,10 +101,10 @@ volley_status exec_hold_shared(exec_builder *builder, const plan_node *plan, exe
     const shared_plan *shared = plan->shared.plan;
     *out = builder->nodes[shared->id];
     if (*out) return VOLLEY_OK;
-    row_store *store;
+    spill_spool *kept;
     *out = NEED(exec_new_node(builder, plan));
-    TRY(build_spool(builder, *out, shared->root, LIMIT_NONE, &store, err));
-    (*out)->state = store;
+    TRY(build_spool(builder, *out, shared->root, LIMIT_NONE, &kept, err));
+    (*out)->state = kept;
     return exec_register_node(builder, shared->id, *out, err);
 }
 
@@ -152,7 +154,7 @@ volley_status exec_build_limit(exec_builder *builder, exec_node *node, exec_oper
     if (__builtin_add_overflow(plan->limit.count, plan->limit.offset, &wanted_rows) ||
         wanted_rows > PARALLEL_LIMIT_ROWS_MAX)
         return exec_build(builder, input, op, err);
-    row_store *store;
-    TRY(build_spool(builder, node, input, wanted_rows, &store, err));
-    return build_replay(builder, node, (replay){store}, NULL, op, err);
+    spill_spool *kept;
+    TRY(build_spool(builder, node, input, wanted_rows, &kept, err));
+    return build_replay(builder, node, (replay){kept}, NULL, op, err);
 }

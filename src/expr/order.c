@@ -96,17 +96,19 @@ void sort_prefixes(uint64_t *restrict out, const sort_key *key, const vector *co
         out[i] = bitmap_get(column->validity, i) ? out[i] : null_prefix;
 }
 
-int sort_compare_rows(const sort_input *input, uint32_t a, uint32_t b) {
-    for (size_t i = 0; i < input->key_count; i++) {
-        const vector *column = &input->columns[i];
-        bool a_is_valid = validity_get(column->validity, a),
-             b_is_valid = validity_get(column->validity, b);
-        if (a_is_valid != b_is_valid) return a_is_valid == input->keys[i].nulls_first ? 1 : -1;
+int sort_compare_across(const sort_input *a_input, uint32_t a, const sort_input *b_input,
+                        uint32_t b) {
+    for (size_t i = 0; i < a_input->key_count; i++) {
+        const sort_key *key = &a_input->keys[i];
+        const vector *a_column = &a_input->columns[i], *b_column = &b_input->columns[i];
+        bool a_is_valid = validity_get(a_column->validity, a),
+             b_is_valid = validity_get(b_column->validity, b);
+        if (a_is_valid != b_is_valid) return a_is_valid == key->nulls_first ? 1 : -1;
         if (!a_is_valid) continue;
-        const char *values = column->values;
-        size_t width = storage_width(column->storage);
-        int order = storage_compare(column->storage, values + a * width, values + b * width);
-        if (order) return input->keys[i].descending ? -order : order;
+        size_t width = storage_width(a_column->storage);
+        int order = storage_compare(a_column->storage, (const char *)a_column->values + a * width,
+                                    (const char *)b_column->values + b * width);
+        if (order) return key->descending ? -order : order;
     }
     return 0;
 }

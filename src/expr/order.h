@@ -23,7 +23,12 @@ typedef struct sort_input {
 /* Reorders `rows`. Rows that tie keep their order. */
 MUST_USE volley_status sort_rows(const sort_input *input, uint32_t *rows, size_t count,
                                  arena *scratch, volley_error *err);
-int sort_compare_rows(const sort_input *input, uint32_t a, uint32_t b);
+/* The two inputs have the same keys, in the same storage. */
+int sort_compare_across(const sort_input *a_input, uint32_t a, const sort_input *b_input,
+                        uint32_t b);
+static inline int sort_compare_rows(const sort_input *input, uint32_t a, uint32_t b) {
+    return sort_compare_across(input, a, input, b);
+}
 
 /* Writes a prefix for each row of a flat column: a row never comes before one with a lower prefix.
  */

@@ -104,6 +104,8 @@ static void print_figures(text_builder *text, const plan_node *node, const plan_
         const plan_profile *profile = &profiles[node->id];
         text_printf(text, ", rows: %" PRIu64 ", time: %.2f ms, memory: %.2f MB", profile->rows,
                     (double)profile->time_ns / 1e6, (double)profile->peak_bytes / 1e6);
+        if (profile->spilled_bytes)
+            text_printf(text, ", spilled: %.2f MB", (double)profile->spilled_bytes / 1e6);
     }
     text_put(text, "]");
 }

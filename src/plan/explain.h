@@ -6,7 +6,7 @@
 typedef struct plan_profile {
     uint64_t rows;    /* That it gave. */
     uint64_t time_ns; /* In it alone, summed over threads. */
-    uint64_t peak_bytes;
+    uint64_t peak_bytes, spilled_bytes;
 } plan_profile;
 
 /* Appends a line per node, and each shared subplan once. `profiles` is indexed by node id, and is

@@ -24,13 +24,15 @@ typedef struct collect_local {
     bool is_bypassed; /* Rows are appended to the table without a search. */
     distinct_sketch written_keys;
     size_t written_count;
-    LIST(const group_run *) runs;
+    group_run_list runs;
+    arena *run_memory, *heap; /* The heap has what the table and the runs borrow. */
+    spilled_partition *spilled;
     bool is_clustered;
     cluster_list clusters;
     arena *cluster_memory;
 } collect_local;
 
-static const aggregation *aggregation_of(const collect_local *local) {
+static aggregation *aggregation_of(const collect_local *local) {
     return local->base.op->state;
 }
 
@@ -68,38 +70,57 @@ static volley_status find_groups(collect_local *local, const vector *keys, size_
     return fill_cache(local, keys, indexes, count, groups, err);
 }
 
-static size_t partition_of(const char *row) {
-    return group_row_hash(row) >> (64 - PARTITION_BITS);
-}
-
 static volley_status write_run(collect_local *local, volley_error *err) {
     const group_table *groups = &local->groups;
-    size_t row_bytes = groups->layout->row_bytes;
-    group_run *run = NEW(local->base.memory, group_run);
-    char *rows = ALLOC(local->base.memory, char, groups->group_count *row_bytes);
-    uint32_t cursors[PARTITION_COUNT] = {0};
-    for (size_t i = 0; i < groups->group_count; i++)
-        cursors[partition_of(group_table_row(groups, i))]++;
-    for (size_t i = 0; i < PARTITION_COUNT; i++) {
-        run->partition_starts[i + 1] = run->partition_starts[i] + cursors[i];
-        cursors[i] = run->partition_starts[i];
-    }
-    for (size_t i = 0; i < groups->group_count; i++) {
-        const char *row = group_table_row(groups, i);
-        memcpy(rows + cursors[partition_of(row)]++ * row_bytes, row, row_bytes);
-        distinct_sketch_add(&local->written_keys, group_row_hash(row));
-    }
-    run->rows = rows;
+    group_run *run;
+    TRY(group_run_create(groups, local->run_memory, &run, err));
     run->is_distinct = !local->is_bypassed;
+    for (size_t i = 0; i < groups->group_count; i++)
+        distinct_sketch_add(&local->written_keys, group_row_hash(group_table_row(groups, i)));
     local->written_count += groups->group_count;
-    LIST_PUSH(local->base.memory, &local->runs, run);
+    LIST_PUSH(local->run_memory, &local->runs, run);
     return VOLLEY_OK;
+}
+
+static void free_table(collect_local *local) {
+    buffer_cleanup(local->groups.rows);
+    buffer_cleanup(local->groups.slots);
+}
+
+/* The table's rows are in a run already. */
+static volley_status spill_runs(collect_local *local, volley_error *err) {
+    aggregation *self = aggregation_of(local);
+    arena *memory = local->base.memory;
+    self->has_spilled = true;
+    free_table(local);
+    if (!local->spilled) local->spilled = NEW_ARRAY(memory, spilled_partition, PARTITION_COUNT);
+    SCOPED(buffer) staging = {.budget = memory->budget};
+    for (size_t i = 0; i < PARTITION_COUNT; i++) {
+        TRY(cancel_check(self->node->options->cancel, err));
+        TRY(group_spilling_write(&self->spilling, local->runs, i, memory, &staging,
+                                 &local->spilled[i], err));
+    }
+    local->runs = (group_run_list){0};
+    arena_cleanup(local->run_memory);
+    arena_cleanup(local->heap);
+    return VOLLEY_OK;
+}
+
+/* The table counts for what it comes to while it grows, or while it is copied into a run. */
+static bool has_outgrown_share(const collect_local *local) {
+    const group_table *groups = &local->groups;
+    size_t table_bytes =
+        3 * groups->group_count * (groups->layout->row_bytes + 2 * sizeof(uint64_t));
+    size_t held_bytes = table_bytes + local->run_memory->held_bytes + local->heap->held_bytes;
+    return groups->group_count && held_bytes > aggregation_worker_share(aggregation_of(local));
 }
 
 static volley_status make_room(collect_local *local, volley_error *err) {
     size_t group_count = local->groups.group_count;
-    if (group_count < local->group_limit) return VOLLEY_OK;
+    bool must_spill = has_outgrown_share(local);
+    if (group_count < local->group_limit && !must_spill) return VOLLEY_OK;
     TRY(write_run(local, err));
+    if (must_spill) TRY(spill_runs(local, err));
     double distinct_count = distinct_sketch_count(&local->written_keys);
     bool runs_repeat = (double)local->written_count > REPETITION_TO_GROW * distinct_count;
     if (runs_repeat)
@@ -113,13 +134,14 @@ static volley_status make_room(collect_local *local, volley_error *err) {
 }
 
 static aggregate_memory memory_of(const collect_local *local) {
-    return (aggregate_memory){local->base.memory, local->base.scratch};
+    return (aggregate_memory){local->heap, local->base.scratch};
 }
 
 /* Moves the clusters into the table. It resets the scratch arena. */
 static volley_status abandon_clusters(collect_local *local, volley_error *err) {
     const state_layout *states = &aggregation_of(local)->states;
     LIST_EACH (part, local->clusters) {
+        TRY(cancel_check(aggregation_of(local)->node->options->cancel, err));
         arena_reset(local->base.scratch);
         uint32_t *groups = ALLOC(local->base.scratch, uint32_t, part->count);
         TRY(make_room(local, err));
@@ -138,8 +160,11 @@ static volley_status collect_open(exec_local *base, volley_error *err) {
     const plan_node *plan = self->node->plan;
     TRY(evaluator_create(base->memory, self->states.inputs, plan->inputs.items[0]->columns,
                          &local->inputs, err));
-    TRY(group_table_init(&local->groups, &self->groups, base->memory, base->memory, err));
-    TRY(group_cache_init(&local->cache, plan, base->memory, err));
+    local->run_memory = NEED(arena_new_child(base->memory, base->memory->budget));
+    local->heap = NEED(arena_new_child(base->memory, base->memory->budget));
+    TRY(group_table_init(&local->groups, &self->groups, base->memory, local->heap, err));
+    TRY(group_cache_init(&local->cache, plan, aggregation_worker_share(self) / 8, base->memory,
+                         err));
     local->cluster_memory = NEED(arena_new_child(base->memory, base->memory->budget));
     size_t domain = group_cache_domain(&local->cache);
     local->group_limit = MAX(domain + 1, (size_t)TABLE_BATCHES * self->node->options->batch_rows);
@@ -162,14 +187,18 @@ static volley_status collect_process(exec_local *base, const batch *input, batch
                              memory_of(local), err);
 
     uint32_t *groups = ALLOC(base->scratch, uint32_t, count);
+    /* Half, because clusters and runs stand side by side while the one becomes the other. */
+    if (local->is_clustered &&
+        local->cluster_memory->held_bytes > aggregation_worker_share(aggregation_of(local)) / 2)
+        local->is_clustered = false;
     if (local->is_clustered)
         TRY(clusters_append(&local->clusters, states, inputs, count, local->cluster_memory,
                             base->scratch, groups, &local->is_clustered, err));
     if (local->is_clustered) {
         const cluster *added = &local->clusters.items[local->clusters.count - 1];
-        return states_update(states,
-                             (aggregate_states){added->states, states->bytes, groups, added->count},
-                             inputs, count, memory_of(local), err);
+        return states_update(
+            states, (aggregate_states){added->states, states->bytes, groups, added->count}, inputs,
+            count, (aggregate_memory){local->cluster_memory, base->scratch}, err);
     }
     if (local->clusters.count) {
         base->flow = FLOW_AGAIN;
@@ -212,18 +241,22 @@ static volley_status write_last_run(void *state, exec_task task, volley_error *e
     if (!local) return VOLLEY_OK;
     TRY(abandon_clusters(local, err));
     TRY(write_run(local, err));
-    buffer_cleanup(local->groups.rows);
-    buffer_cleanup(local->groups.slots);
+    free_table(local);
     buffer_cleanup(local->cache.groups);
-    return VOLLEY_OK;
+    /* Once any has spilled, the memory is worth more to the merge and to what follows it. */
+    const aggregation *self = state;
+    bool is_forced = self->node->options->forces_spill && self->groups.keys.count;
+    return self->has_spilled || is_forced ? spill_runs(local, err) : VOLLEY_OK;
 }
 
 static volley_status gather_runs(void *state, size_t *task_count UNUSED, volley_error *err) {
     aggregation *self = state;
     arena *memory = &self->node->memory;
     for (size_t worker = 0; worker < self->node->options->thread_count; worker++) {
-        if (!local_of(self, worker)) continue;
-        LIST_EACH (run, local_of(self, worker)->runs) LIST_PUSH(memory, &self->runs, *run);
+        const collect_local *local = local_of(self, worker);
+        if (!local) continue;
+        LIST_EACH (run, local->runs) LIST_PUSH(memory, &self->runs, *run);
+        if (local->spilled) LIST_PUSH(memory, &self->spilled, local->spilled);
     }
     if (self->runs.count || self->groups.keys.count) return VOLLEY_OK;
     group_run *no_input = NEW(memory, group_run); /* Which still makes one group. */

@@ -45,8 +45,8 @@ static bool choose_ranges(group_cache *self, const plan_node *plan, size_t size_
     return is_complete;
 }
 
-volley_status group_cache_init(group_cache *self, const plan_node *plan, arena *owner,
-                               volley_error *err) {
+volley_status group_cache_init(group_cache *self, const plan_node *plan, size_t bytes_max,
+                               arena *owner, volley_error *err) {
     *self = (group_cache){
         .digits = NEW_ARRAY(owner, cache_digit, plan->aggregate.keys.count),
         .key_count = plan->aggregate.keys.count,
@@ -54,7 +54,8 @@ volley_status group_cache_init(group_cache *self, const plan_node *plan, arena *
     };
     double affordable =
         CODED_SIZE_MAX + SLOTS_PER_INPUT_ROW_MAX * plan->inputs.items[0]->estimated_rows;
-    if (!choose_ranges(self, plan, (size_t)MIN(affordable, RANGE_SIZE_MAX)))
+    size_t size_max = MIN(bytes_max / sizeof(uint32_t), RANGE_SIZE_MAX);
+    if (!choose_ranges(self, plan, (size_t)MIN(affordable, (double)size_max)))
         choose_ranges(self, plan, CODED_SIZE_MAX / 8);
     return VOLLEY_OK;
 }

@@ -15,8 +15,8 @@ typedef struct group_cache {
 
 #define GROUP_UNKNOWN UINT32_MAX
 
-MUST_USE volley_status group_cache_init(group_cache *self, const plan_node *plan, arena *owner,
-                                        volley_error *err);
+MUST_USE volley_status group_cache_init(group_cache *self, const plan_node *plan, size_t bytes_max,
+                                        arena *owner, volley_error *err);
 /* How many groups there can be if every key keeps to a range that the cache uses, or else 0. */
 size_t group_cache_domain(const group_cache *self);
 /* Computes each row's index into the array. *out is NULL if these keys have none. */

@@ -9,19 +9,19 @@ typedef struct collect_local {
 
 static volley_status collect_open(exec_local *base, volley_error *err) {
     const join *self = base->op->state;
-    return evaluator_create(base->memory, self->right.exprs, self->plan->inputs.items[1]->columns,
+    return evaluator_create(base->memory, self->right.exprs, self->right.input,
                             &((collect_local *)base)->columns, err);
 }
 
 static volley_status collect_process(exec_local *base, const batch *input, batch *output UNUSED,
                                      volley_error *err) {
-    const join *self = base->op->state;
+    join *self = base->op->state;
     vector *columns = ALLOC(base->scratch, vector, self->right.layout.count);
     TRY(evaluator_run(((collect_local *)base)->columns, input, base->scratch, columns, err));
     batch rows = *input;
     rows.columns = columns;
     rows.column_count = self->right.layout.count;
-    return row_store_append(self->store, base->worker, &rows, err);
+    return spill_overflow_append(&self->overflow, base->worker, &rows, base->scratch, err);
 }
 
 static bool has_null_key(const join *self, size_t row) {
@@ -40,12 +40,6 @@ static volley_status order_nulls_first(join *self, volley_error *err) {
     return VOLLEY_OK;
 }
 
-static bool gives_nothing(const join *self) {
-    bool needs_a_match = self->kind == JOIN_INNER || self->kind == JOIN_SEMI ||
-                         (join_tracks_right_rows(self->kind) && self->kind != JOIN_FULL);
-    return needs_a_match && self->store->row_count == 0;
-}
-
 static volley_status prepare_probing(void *state, size_t *task_count UNUSED, volley_error *err) {
     join *self = state;
     arena *memory = self->store->owner;
@@ -55,7 +49,8 @@ static volley_status prepare_probing(void *state, size_t *task_count UNUSED, vol
     if (join_tracks_right_rows(self->kind))
         self->is_right_matched = NEW_ARRAY(memory, uint8_t, self->store->row_count);
     if (self->are_keys_the_test) TRY(order_nulls_first(self, err));
-    if (self->probe) self->probe->is_satisfied = gives_nothing(self);
+    bool is_empty = !self->store->row_count && !self->store->has_overflowed;
+    self->probe->is_satisfied = is_empty && !join_keeps_lone_left_rows(self->kind);
     return VOLLEY_OK;
 }
 
@@ -93,7 +88,7 @@ static expr_list hashable_test(exec_builder *builder, const plan_node *plan) {
 
 static volley_status describe_side(exec_builder *builder, const plan_node *plan, expr_list keys,
                                    size_t side, join_side *out, volley_error *err) {
-    expr_list columns = plan->inputs.items[side]->columns;
+    expr_list columns = out->input = plan->inputs.items[side]->columns;
     TRY(append_all(builder->owner, &out->exprs, columns, err));
     TRY(append_all(builder->owner, &out->layout, columns, err));
     out->key_positions = ALLOC(builder->owner, uint32_t, keys.count);
@@ -164,51 +159,75 @@ static volley_status add_index(exec_builder *builder, exec_node *node, join *sel
     return join_index_add_steps(builder, node, &self->index, err);
 }
 
-static volley_status build_right(exec_builder *builder, exec_node *node, volley_error *err) {
+volley_status join_start(exec_builder *builder, exec_node *node, join *self,
+                         exec_operator *consumer, exec_operator **right_sink, volley_error *err) {
     static const exec_operator_ops collect_ops = {sizeof(collect_local), collect_open,
                                                   collect_process};
-    static const exec_step preparing = {prepare_probing};
-    const plan_node *plan = node->plan;
-    assert(!plan->join.is_dependent);
-    join *self = node->state = NEW(builder->owner, join);
-    self->plan = plan;
-    self->kind = plan->join.kind;
-    TRY(describe_matching(builder, self, err));
-    TRY(describe_pairs(builder, self, err));
+    node->state = self;
     TRY(row_store_create(&node->memory, self->right.layout, builder->options->thread_count,
                          &self->store, err));
+    self->overflow = (spill_overflow){.node = node, .store = self->store};
+    self->probe = NEED(exec_new_operator(builder, node, &join_probe_ops, consumer));
+    *right_sink = NEED(exec_new_operator(builder, node, &collect_ops, NULL));
+    return VOLLEY_OK;
+}
 
-    TRY(exec_build(builder, plan->inputs.items[1],
-                   NEED(exec_new_operator(builder, node, &collect_ops, NULL)), err));
+volley_status join_add_indexing(exec_builder *builder, exec_node *node, join *self,
+                                volley_error *err) {
+    static const exec_step preparing = {prepare_probing};
     TRY(row_store_add_concatenation(builder, node, self->store, err));
     TRY(add_index(builder, node, self, err));
     return exec_add_step(builder, node, &preparing, self, err);
 }
 
+volley_status join_add_leftovers(exec_builder *builder, exec_node *node, const join *self,
+                                 volley_error *err) {
+    if (!join_tracks_right_rows(self->kind)) return VOLLEY_OK;
+    return exec_add_pipeline(
+        builder, NEED(exec_new_operator(builder, node, &join_leftover_ops, self->probe->next)),
+        err);
+}
+
+static volley_status collect_right(exec_builder *builder, exec_node *node, exec_operator *consumer,
+                                   volley_error *err) {
+    const plan_node *plan = node->plan;
+    assert(!plan->join.is_dependent);
+    join *self = NEW(builder->owner, join);
+    self->plan = plan;
+    self->kind = plan->join.kind;
+    TRY(describe_matching(builder, self, err));
+    TRY(describe_pairs(builder, self, err));
+    exec_operator *right_sink;
+    TRY(join_start(builder, node, self, consumer, &right_sink, err));
+    return exec_build(builder, plan->inputs.items[1], right_sink, err);
+}
+
+/* Such a right side stays in memory, since every round would have to read it back. */
 volley_status exec_hold_join(exec_builder *builder, const plan_node *plan, exec_node **out,
                              volley_error *err) {
     *out = NEED(exec_new_node(builder, plan));
-    TRY(build_right(builder, *out, err));
+    TRY(collect_right(builder, *out, NULL, err));
+    TRY(join_add_indexing(builder, *out, (*out)->state, err));
     return exec_register_node(builder, plan->join.kept_id, *out, err);
 }
 
 /* One round's probe of a right side that is held. */
 static volley_status build_probe(exec_builder *builder, exec_node *node, exec_operator *consumer,
                                  volley_error *err) {
-    node->state = builder->nodes[node->plan->join.kept_id]->state;
+    const join *held = node->state = builder->nodes[node->plan->join.kept_id]->state;
     exec_operator *probe = NEED(exec_new_operator(builder, node, &join_probe_ops, consumer));
-    probe->is_satisfied = gives_nothing(node->state);
+    probe->is_satisfied = held->probe->is_satisfied;
     return exec_build(builder, node->plan->inputs.items[0], probe, err);
 }
 
 volley_status exec_build_join(exec_builder *builder, exec_node *node, exec_operator *consumer,
                               volley_error *err) {
     if (node->plan->join.kept_id) return build_probe(builder, node, consumer, err);
-    TRY(build_right(builder, node, err));
+    TRY(collect_right(builder, node, consumer, err));
     join *self = node->state;
-    self->probe = NEED(exec_new_operator(builder, node, &join_probe_ops, consumer));
+    TRY(join_add_right_spilling(builder, node, self, err));
+    TRY(join_add_indexing(builder, node, self, err));
     TRY(exec_build(builder, node->plan->inputs.items[0], self->probe, err));
-    if (!join_tracks_right_rows(self->kind)) return VOLLEY_OK;
-    return exec_add_pipeline(
-        builder, NEED(exec_new_operator(builder, node, &join_leftover_ops, consumer)), err);
+    TRY(join_add_spilled_rounds(builder, self->spilling, err));
+    return join_add_leftovers(builder, node, self, err);
 }

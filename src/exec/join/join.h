@@ -1,11 +1,15 @@
 /* join.h: what the parts of a join share. The right input is collected and indexed; the left one
  * then streams through the probe; last come the right rows whose fate depended on every probe. */
 #pragma once
+#include "exec/join/history.h"
 #include "exec/join/index.h"
+#include "exec/spill/overflow.h"
+
+typedef struct join_spilling join_spilling;
 
 /* The columns of an input, followed by those of its keys that have to be computed. */
 typedef struct join_side {
-    expr_list exprs, layout;
+    expr_list input, exprs, layout;
     uint32_t *key_positions;
 } join_side;
 
@@ -26,14 +30,51 @@ typedef struct join {
     index_list checked_columns; /* What the checks and the test read of it. */
     index_list output_columns;
 
-    exec_operator *probe; /* NULL if the right side is held for the rounds of a recursion. */
+    join_spilling *spilling;     /* NULL in one round of a spilled join. */
+    const join_history *history; /* In such a round, if the left rows meet other blocks too. */
+
+    exec_operator *probe;
     row_store *store;
+    spill_overflow overflow;
     join_index index;
     uint64_t *dictionary_ids;  /* By right column. */
     uint8_t *is_right_matched; /* By right row, for the kinds that need it. Accessed atomically. */
 } join;
 
 extern const exec_operator_ops join_probe_ops, join_leftover_ops;
+
+/* A described join runs in this order. The caller adds the pipelines into *right_sink after the
+ * first, and those into self->probe after the second. */
+MUST_USE volley_status join_start(exec_builder *builder, exec_node *node, join *self,
+                                  exec_operator *consumer, exec_operator **right_sink,
+                                  volley_error *err);
+MUST_USE volley_status join_add_indexing(exec_builder *builder, exec_node *node, join *self,
+                                         volley_error *err);
+MUST_USE volley_status join_add_leftovers(exec_builder *builder, exec_node *node, const join *self,
+                                          volley_error *err);
+
+/* These add the stages that follow the right input and the left one, for a join that may spill. */
+MUST_USE volley_status join_add_right_spilling(exec_builder *builder, exec_node *node, join *whole,
+                                               volley_error *err);
+MUST_USE volley_status join_add_spilled_rounds(exec_builder *builder, join_spilling *self,
+                                               volley_error *err);
+/* Takes the left rows, in the side's layout, once the store has overflowed. */
+MUST_USE volley_status join_spill_left(join_spilling *self, uint32_t worker, const batch *rows,
+                                       arena *scratch, volley_error *err);
+
+/* Whether it gives rows that depend on all of a left row's matches being known. */
+static inline bool join_gives_left_rows(join_kind kind) {
+    return kind != JOIN_INNER && kind != JOIN_RIGHT && kind != JOIN_RIGHT_SEMI &&
+           kind != JOIN_RIGHT_ANTI;
+}
+
+static inline bool join_keeps_lone_left_rows(join_kind kind) {
+    return join_gives_left_rows(kind) && kind != JOIN_SEMI;
+}
+
+static inline bool join_keeps_lone_right_rows(join_kind kind) {
+    return kind == JOIN_RIGHT || kind == JOIN_FULL || kind == JOIN_RIGHT_ANTI;
+}
 
 static inline bool join_tracks_right_rows(join_kind kind) {
     return kind == JOIN_RIGHT || kind == JOIN_FULL || kind == JOIN_RIGHT_SEMI ||

@@ -24,7 +24,8 @@ static vector keys_of_task(const key_set *self, size_t task, size_t *count) {
 
 static volley_status plan_measuring(void *state, size_t *task_count, volley_error *err) {
     key_set *self = state;
-    if (!self->is_integer || !(self->base.rows_to_judge > 0 || self->is_index_wanted))
+    if (self->store->has_overflowed || !self->is_integer ||
+        !(self->base.rows_to_judge > 0 || self->is_index_wanted))
         return VOLLEY_OK;
     *task_count = DIVIDE_UP(self->store->row_count, TASK_ROWS);
     self->summaries = ALLOC(self->store->owner, key_summary, *task_count);
@@ -74,8 +75,12 @@ static void combine_summaries(key_set *self, size_t task_count) {
         self->valid_count += part->valid_count;
     }
     uint64_t distance = self->valid_count ? (uint64_t)self->max - (uint64_t)self->min : 0;
+    /* With its ranks, a bitmap of as many bits as there are bytes to spare takes a fifth of them.
+     */
+    uint64_t affordable_bits =
+        MIN(BITMAP_BITS_MAX, memory_budget_headroom(self->store->owner->budget));
     self->is_exact =
-        distance < MIN(BITMAP_BITS_MAX, BITMAP_BITS_FREE + BITMAP_BITS_PER_KEY * self->valid_count);
+        distance < MIN(affordable_bits, BITMAP_BITS_FREE + BITMAP_BITS_PER_KEY * self->valid_count);
     self->span = distance + 1;
 }
 
@@ -85,7 +90,7 @@ static volley_status plan_filling(void *state, size_t *task_count, volley_error 
     if (self->summaries) combine_summaries(self, part_count);
     bool would_pay =
         self->base.rows_to_judge > BLOOM_ROWS_PER_KEY_MIN * (double)self->store->row_count;
-    if (!self->is_exact && !would_pay) return VOLLEY_OK;
+    if (self->store->has_overflowed || (!self->is_exact && !would_pay)) return VOLLEY_OK;
     self->word_count =
         1 + (self->is_exact ? self->span / 64 : self->store->row_count / BLOOM_KEYS_PER_WORD);
     self->words = NEW_ARRAY(self->store->owner, uint64_t, self->word_count);

@@ -100,8 +100,7 @@ static volley_status probe_open(exec_local *base, volley_error *err) {
     if (self->mark_tests.count)
         TRY(evaluator_create(base->memory, self->mark_tests, self->pair_layout, &local->mark_test,
                              err));
-    return evaluator_create(base->memory, self->left.exprs, self->plan->inputs.items[0]->columns,
-                            &local->columns, err);
+    return evaluator_create(base->memory, self->left.exprs, self->left.input, &local->columns, err);
 }
 
 /* Without conditions, all the right rows of one key are marked together. */
@@ -110,16 +109,31 @@ static bool marks_whole_keys(const join *self) {
            !self->plan->join.conditions.count;
 }
 
+static volley_status compute_left(probe_local *local, const batch *input, vector **columns,
+                                  volley_error *err) {
+    const join *self = local->base.op->state;
+    arena_reset(local->per_input);
+    *columns = ALLOC(local->per_input, vector, self->left.layout.count);
+    local->left = *input;
+    local->left.columns = *columns;
+    local->left.column_count = self->left.layout.count;
+    return evaluator_run(local->columns, input, local->per_input, *columns, err);
+}
+
+static volley_status spill_input(probe_local *local, const batch *input, volley_error *err) {
+    const join *self = local->base.op->state;
+    vector *columns;
+    TRY(compute_left(local, input, &columns, err));
+    return join_spill_left(self->spilling, local->base.worker, &local->left, local->base.scratch,
+                           err);
+}
+
 static volley_status start_input(probe_local *local, const batch *input, volley_error *err) {
     const join *self = local->base.op->state;
     arena *memory = local->per_input;
     size_t count = input->row_count;
-    arena_reset(memory);
-    vector *columns = ALLOC(memory, vector, self->left.layout.count);
-    TRY(evaluator_run(local->columns, input, memory, columns, err));
-    local->left = *input;
-    local->left.columns = columns;
-    local->left.column_count = self->left.layout.count;
+    vector *columns;
+    TRY(compute_left(local, input, &columns, err));
 
     vector *keys = ALLOC(memory, vector, self->keys.count);
     for (uint32_t i = 0; i < self->keys.count; i++) {
@@ -134,11 +148,12 @@ static volley_status start_input(probe_local *local, const batch *input, volley_
 
     local->is_matched = NEW_ARRAY(memory, uint8_t, count);
     local->is_settled = is_existence ? local->is_matched : NEW_ARRAY(memory, uint8_t, count);
-    local->is_test_known = NULL;
+    local->is_test_known =
+        self->history ? join_history_load(self->history, input, local->is_matched) : NULL;
     local->is_seeking_nulls = false;
     bool keeps_left = self->kind == JOIN_LEFT || self->kind == JOIN_FULL;
     bool has_one_partner = self->kind == JOIN_SINGLE || (keeps_left && local->search.is_single);
-    local->partners = has_one_partner ? NEW_ARRAY(memory, uint32_t, count) : NULL;
+    local->partners = has_one_partner && !self->history ? NEW_ARRAY(memory, uint32_t, count) : NULL;
     return VOLLEY_OK;
 }
 
@@ -224,8 +239,7 @@ static volley_status record_matches(probe_local *local, const join_pairs *pairs,
                                     volley_error *err) {
     const join *self = local->base.op->state;
     if (self->is_right_matched) mark_right_rows(local, pairs);
-    if (self->kind == JOIN_INNER || (self->is_right_matched && self->kind != JOIN_FULL))
-        return VOLLEY_OK;
+    if (!join_gives_left_rows(self->kind)) return VOLLEY_OK;
     uint8_t *is_matched = local->is_matched, is_repeated = 0;
     for (size_t i = 0; i < pairs->count; i++) {
         is_repeated |= is_matched[pairs->probe_rows[i]];
@@ -294,6 +308,10 @@ static vector compute_mark(probe_local *local) {
 static volley_status finish_input(probe_local *local, batch *output, volley_error *err) {
     const join *self = local->base.op->state;
     size_t count = local->left.row_count;
+    if (self->history && !self->history->is_last_block) {
+        join_history_save(self->history, &local->left, local->is_matched);
+        return VOLLEY_OK;
+    }
     joined_rows rows = {.count = count, .left = &local->left};
     if (self->kind == JOIN_MARK) {
         rows.mark = compute_mark(local);
@@ -320,10 +338,10 @@ static volley_status probe_process(exec_local *base, const batch *input, batch *
     probe_local *local = (probe_local *)base;
     const join *self = base->op->state;
     join_kind kind = self->kind;
+    if (self->store->has_overflowed) return spill_input(local, input, err);
     if (!base->is_resumed) TRY(start_input(local, input, err));
-    bool gives_pairs = kind <= JOIN_FULL && !local->partners;
-    bool gives_left_rows =
-        kind != JOIN_INNER && (kind == JOIN_FULL || !join_tracks_right_rows(kind));
+    bool gives_pairs = (kind <= JOIN_FULL || kind == JOIN_SINGLE) && !local->partners;
+    bool gives_left_rows = join_gives_left_rows(kind);
     if (join_search_is_done(&local->search) && self->are_keys_the_test && !local->is_seeking_nulls)
         TRY(start_null_search(local, err));
     if (join_search_is_done(&local->search))

@@ -3,6 +3,7 @@
  * order. */
 #include "exec/sort/sort.h"
 
+#include "exec/spill/share.h"
 #include "vector/hash.h"
 
 enum {
@@ -21,9 +22,20 @@ volley_status sort_keys_of(const sort *self, const row_store *store, arena *owne
     return VOLLEY_OK;
 }
 
+volley_status sort_keys_in(const batch *rows, sort_key_list keys, const uint32_t *positions,
+                           arena *scratch, sort_input *out, volley_error *err) {
+    vector *columns = ALLOC(scratch, vector, keys.count);
+    for (uint32_t i = 0; i < keys.count; i++)
+        TRY(vector_normalize(&rows->columns[positions[i]], rows->row_count, scratch, &columns[i],
+                             err));
+    *out = (sort_input){keys.items, columns, keys.count};
+    return VOLLEY_OK;
+}
+
 static volley_status collect(exec_local *local, const batch *input, batch *output UNUSED,
                              volley_error *err) {
-    return row_store_append(((sort *)local->op->state)->store, local->worker, input, err);
+    sort *self = local->op->state;
+    return spill_overflow_append(&self->overflow, local->worker, input, local->scratch, err);
 }
 
 static volley_status choose_splitters(void *state, size_t *task_count UNUSED, volley_error *err) {
@@ -45,42 +57,18 @@ static volley_status choose_splitters(void *state, size_t *task_count UNUSED, vo
     uint32_t *sample = ALLOC(memory, uint32_t, sample_count);
     for (size_t i = 0; i < sample_count; i++)
         sample[i] = (uint32_t)(i * stride + hash_integer(i) % stride);
-    TRY(sort_rows(&self->range_keys, sample, sample_count, memory, err));
-    self->splitters = ALLOC(memory, uint32_t, range_count - 1);
-    for (size_t i = 1; i < range_count; i++) self->splitters[i - 1] = sample[i * SAMPLES_PER_RANGE];
-    vector first_keys;
-    TRY(vector_gather(self->keys.columns, self->splitters, range_count - 1, memory, &first_keys,
-                      err));
-    self->splitter_prefixes = ALLOC(memory, uint64_t, range_count - 1);
-    sort_prefixes(self->splitter_prefixes, self->keys.keys, &first_keys, range_count - 1);
+    TRY(sort_splitters_choose(&self->range_keys, sample, sample_count, range_count, memory,
+                              &self->splitters, err));
+    if (partition_key_count) self->splitters.rows = NULL; /* A partition must stay whole. */
     return VOLLEY_OK;
-}
-
-/* Ties go by row number, so that they spread over ranges too. A partition must stay whole. */
-static bool is_at_or_after(const sort *self, uint32_t row, uint32_t splitter) {
-    int order = sort_compare_rows(&self->range_keys, row, splitter);
-    return order ? order > 0 : row >= splitter || self->node->plan->sort.partition_key_count;
 }
 
 static volley_status choose_ranges(void *context, row_range rows, arena *scratch,
                                    bucket_choice *out, volley_error *err) {
     const sort *self = context;
-    memset(out, 0, rows.count * sizeof *out);
-    if (!self->splitters) return VOLLEY_OK;
-    uint64_t *prefixes = ALLOC(scratch, uint64_t, rows.count);
-    vector first_keys = row_store_slice(self->keys.columns, rows);
-    sort_prefixes(prefixes, self->keys.keys, &first_keys, rows.count);
-    /* One level of a binary search for all rows at a time, so that their loads overlap. */
-    for (size_t span = self->ranges.bucket_count; span > 1; span -= span / 2) {
-        for (size_t i = 0; i < rows.count; i++) {
-            size_t splitter = out[i].bucket + span / 2 - 1;
-            bool is_after = prefixes[i] > self->splitter_prefixes[splitter];
-            if (UNLIKELY(prefixes[i] == self->splitter_prefixes[splitter]))
-                is_after =
-                    is_at_or_after(self, (uint32_t)(rows.first + i), self->splitters[splitter]);
-            out[i].bucket += (uint32_t)(span / 2 * is_after);
-        }
-    }
+    uint32_t *ranges = ALLOC(scratch, uint32_t, rows.count);
+    TRY(sort_splitters_locate(&self->splitters, &self->range_keys, rows, scratch, ranges, err));
+    for (size_t i = 0; i < rows.count; i++) out[i] = (bucket_choice){.bucket = ranges[i]};
     return VOLLEY_OK;
 }
 
@@ -102,14 +90,13 @@ static volley_status sorted_open(exec_local *base, volley_error *err) {
     return VOLLEY_OK;
 }
 
-static size_t limit_partitions(const sort *self, uint32_t *rows, size_t count) {
-    const plan_node *plan = self->node->plan;
+size_t sort_limit_partitions(const plan_node *plan, const sort_input *partition_keys,
+                             uint32_t *rows, size_t count, uint64_t *place) {
     size_t kept = 0;
-    uint64_t place = 0;
-    for (uint32_t i = 0, previous = 0; i < count; i++, place++) {
-        if (i > 0 && sort_compare_rows(&self->range_keys, previous, rows[i]) != 0) place = 0;
+    for (uint32_t i = 0, previous = 0; i < count; i++, ++*place) {
+        if (i > 0 && sort_compare_rows(partition_keys, previous, rows[i]) != 0) *place = 0;
         previous = rows[i];
-        if (place >= plan->sort.offset && place - plan->sort.offset < plan->sort.limit)
+        if (*place >= plan->sort.offset && *place - plan->sort.offset < plan->sort.limit)
             rows[kept++] = rows[i];
     }
     return kept;
@@ -126,8 +113,10 @@ static volley_status sort_range(sorted_local *local, volley_error *err) {
     local->rows = ALLOC(local->per_range, uint32_t, count);
     for (size_t i = 0; i < count; i++) local->rows[i] = self->ranges.entries[head->first + i].row;
     TRY(sort_rows(&self->keys, local->rows, count, local->per_range, err));
-    local->count = plan->sort.partition_key_count ? limit_partitions(self, local->rows, count)
-                                                  : MIN(count, plan->sort.limit - head->first);
+    local->count =
+        plan->sort.partition_key_count
+            ? sort_limit_partitions(plan, &self->range_keys, local->rows, count, &(uint64_t){0})
+            : MIN(count, plan->sort.limit - head->first);
     return VOLLEY_OK;
 }
 
@@ -146,39 +135,76 @@ static volley_status sorted_process(exec_local *base, const batch *input UNUSED,
     return VOLLEY_OK;
 }
 
+volley_status sort_key_positions(exec_builder *builder, expr_list layout, sort_key_list keys,
+                                 const uint32_t **out, volley_error *err) {
+    expr_list columns = {0};
+    LIST_EACH (key, keys) LIST_PUSH(builder->owner, &columns, key->column);
+    *out = NEED(exec_positions(builder, layout, columns));
+    return VOLLEY_OK;
+}
+
+volley_status sort_create(exec_builder *builder, exec_node *node, expr_list layout,
+                          sort_key_list order, sort **out, volley_error *err) {
+    sort *self = *out = node->state = NEW(builder->owner, sort);
+    *self = (sort){.node = node,
+                   .layout = layout,
+                   .order = order,
+                   .output_positions = NEED(exec_positions(builder, layout, node->plan->columns)),
+                   .ranges = {.context = self, .choose = choose_ranges}};
+    TRY(sort_key_positions(builder, layout, order, &self->key_positions, err));
+    TRY(row_store_create(&node->memory, layout, builder->options->thread_count, &self->store, err));
+    self->overflow = (spill_overflow){.node = node, .store = self->store};
+    return VOLLEY_OK;
+}
+
+volley_status sort_new_sink(exec_builder *builder, sort *self, exec_operator **out,
+                            volley_error *err) {
+    static const exec_operator_ops ops = {.local_size = sizeof(exec_local), .process = collect};
+    *out = NEED(exec_new_operator(builder, self->node, &ops, NULL));
+    return VOLLEY_OK;
+}
+
+volley_status sort_add_ordering(exec_builder *builder, sort *self, exec_operator *consumer,
+                                volley_error *err) {
+    static const exec_operator_ops ops = {sizeof(sorted_local), sorted_open, sorted_process,
+                                          sorted_start};
+    static const exec_step sampling = {choose_splitters};
+    TRY(row_store_add_concatenation(builder, self->node, self->store, err));
+    TRY(exec_add_step(builder, self->node, &sampling, self, err));
+    TRY(buckets_add_steps(builder, self->node, &self->ranges, err));
+    return exec_add_pipeline(builder, NEED(exec_new_operator(builder, self->node, &ops, consumer)),
+                             err);
+}
+
+/* A top-N cannot spill, and each of its workers holds several times the limit. */
+static bool suits_top_n(const exec_node *node) {
+    enum { GUESSED_VALUE_BYTES = 32, COPIES_PER_WORKER = 6 };
+    const plan_node *plan = node->plan;
+    if (!plan->sort.keys.count || plan->sort.partition_key_count ||
+        plan->sort.limit > TOP_N_ROWS_MAX)
+        return false;
+    size_t row_bytes = GUESSED_VALUE_BYTES * (plan->inputs.items[0]->columns.count + (size_t)1);
+    return plan->sort.limit <= node->options->batch_rows ||
+           plan->sort.limit * row_bytes * COPIES_PER_WORKER * node->options->thread_count <=
+               spill_share(node);
+}
+
 volley_status exec_build_sort(exec_builder *builder, exec_node *node, exec_operator *consumer,
                               volley_error *err) {
-    static const exec_operator_ops collect_ops = {.local_size = sizeof(exec_local),
-                                                  .process = collect};
-    static const exec_operator_ops sorted_ops = {sizeof(sorted_local), sorted_open, sorted_process,
-                                                 sorted_start};
-    static const exec_step sampling = {choose_splitters};
-    const plan_node *plan = node->plan, *input = plan->inputs.items[0];
-    sort *self = node->state = NEW(builder->owner, sort);
-    self->node = node;
-    LIST_EACH (column, input->columns) LIST_PUSH(builder->owner, &self->layout, *column);
-    LIST_EACH (key, plan->sort.keys) LIST_PUSH(builder->owner, &self->order, *key);
-    bool is_top_n =
-        self->order.count && !plan->sort.partition_key_count && plan->sort.limit <= TOP_N_ROWS_MAX;
-    if (is_top_n) TRY(sort_prepare_top_n(builder, self, err));
-
-    expr_list key_columns = {0};
-    LIST_EACH (key, self->order) LIST_PUSH(builder->owner, &key_columns, key->column);
-    self->key_positions = NEED(exec_positions(builder, self->layout, key_columns));
-    self->output_positions = NEED(exec_positions(builder, self->layout, plan->columns));
-    self->ranges = (buckets){.context = self, .choose = choose_ranges};
-    TRY(row_store_create(&node->memory, self->layout, builder->options->thread_count, &self->store,
-                         err));
-
+    expr_list layout = {0};
+    sort_key_list order = {0};
+    LIST_EACH (column, node->plan->inputs.items[0]->columns)
+        LIST_PUSH(builder->owner, &layout, *column);
+    LIST_EACH (key, node->plan->sort.keys) LIST_PUSH(builder->owner, &order, *key);
+    bool is_top_n = suits_top_n(node);
     if (is_top_n) {
-        TRY(sort_add_top_n(builder, self, err));
-    } else {
-        TRY(exec_build(builder, input, NEED(exec_new_operator(builder, node, &collect_ops, NULL)),
-                       err));
+        const expr *sequence = NEED(exec_new_column(builder, type_of(TYPE_BIGINT)));
+        LIST_PUSH(builder->owner, &layout, sequence);
+        LIST_PUSH(builder->owner, &order, (sort_key){.column = sequence});
     }
-    TRY(row_store_add_concatenation(builder, node, self->store, err));
-    TRY(exec_add_step(builder, node, &sampling, self, err));
-    TRY(buckets_add_steps(builder, node, &self->ranges, err));
-    return exec_add_pipeline(builder, NEED(exec_new_operator(builder, node, &sorted_ops, consumer)),
-                             err);
+    sort *self;
+    TRY(sort_create(builder, node, layout, order, &self, err));
+    TRY(is_top_n ? sort_add_top_n(builder, self, err)
+                 : sort_add_collection(builder, self, consumer, err));
+    return sort_add_ordering(builder, self, consumer, err);
 }

@@ -148,13 +148,6 @@ static volley_status hand_in(void *state, exec_task task, volley_error *err) {
     return local ? move_best(local, self->owner->store, (uint32_t)task.index, err) : VOLLEY_OK;
 }
 
-volley_status sort_prepare_top_n(exec_builder *builder, sort *owner, volley_error *err) {
-    const expr *sequence = NEED(exec_new_column(builder, type_of(TYPE_BIGINT)));
-    LIST_PUSH(builder->owner, &owner->layout, sequence);
-    LIST_PUSH(builder->owner, &owner->order, (sort_key){.column = sequence});
-    return VOLLEY_OK;
-}
-
 volley_status sort_add_top_n(exec_builder *builder, sort *owner, volley_error *err) {
     static const exec_operator_ops ops = {sizeof(top_n_local), top_n_open, top_n_process};
     static const exec_step handing_in = {plan_handing_in, hand_in};
