@@ -27,13 +27,14 @@ static volley_status build_union_all(exec_builder *builder, exec_node *node,
 volley_status exec_build(exec_builder *builder, const plan_node *plan, exec_operator *consumer,
                          volley_error *err) {
     static exec_build_function *const build[PLAN_KIND_COUNT] = {
-        [PLAN_SCAN] = exec_build_scan,       [PLAN_SHARED] = exec_build_shared,
-        [PLAN_FILTER] = exec_build_filter,   [PLAN_PROJECT] = exec_build_project,
-        [PLAN_EXPAND] = exec_build_expand,   [PLAN_REPEAT] = exec_build_repeat,
-        [PLAN_JOIN] = exec_build_join,       [PLAN_AGGREGATE] = exec_build_aggregate,
-        [PLAN_SORT] = exec_build_sort,       [PLAN_LIMIT] = exec_build_limit,
-        [PLAN_UNION_ALL] = build_union_all,  [PLAN_RECURSION] = exec_build_recursion,
-        [PLAN_WORKING] = exec_build_working,
+        [PLAN_SCAN] = exec_build_scan,           [PLAN_SHARED] = exec_build_shared,
+        [PLAN_FILTER] = exec_build_filter,       [PLAN_PROJECT] = exec_build_project,
+        [PLAN_EXPAND] = exec_build_expand,       [PLAN_REPEAT] = exec_build_repeat,
+        [PLAN_JOIN] = exec_build_join,           [PLAN_AGGREGATE] = exec_build_aggregate,
+        [PLAN_SORT] = exec_build_sort,           [PLAN_LIMIT] = exec_build_limit,
+        [PLAN_UNION_ALL] = build_union_all,      [PLAN_RECURSION] = exec_build_recursion,
+        [PLAN_WORKING] = exec_build_working,     [PLAN_WINDOW] = exec_build_window,
+        [PLAN_SHORTLIST] = exec_build_shortlist,
     };
     exec_node *node = NEED(exec_new_node(builder, plan));
     TRY(exec_register_node(builder, plan->id, node, err));

@@ -40,6 +40,7 @@ MUST_USE volley_status exec_builder_init(exec_builder *builder, const plan_conte
 
 typedef volley_status exec_build_function(exec_builder *builder, exec_node *node,
                                           exec_operator *consumer, volley_error *err);
+exec_build_function exec_build_window, exec_build_shortlist;
 exec_build_function exec_build_scan, exec_build_shared, exec_build_filter, exec_build_project,
     exec_build_expand, exec_build_repeat, exec_build_join, exec_build_aggregate, exec_build_sort,
     exec_build_limit;

@@ -23,7 +23,8 @@ typedef volley_status aggregate_update(const aggregate_call *call, aggregate_sta
                                        const vector *args, size_t count, aggregate_memory memory,
                                        volley_error *err);
 /* Adds the `count` states at from + i * from_stride, as input that comes after the others'. The
- * result borrows nothing from them. */
+ * result borrows nothing from them. They are taken one by one, so each may be one that an earlier
+ * one was added to. */
 typedef volley_status aggregate_merge(const aggregate_call *call, aggregate_states into,
                                       const char *from, size_t from_stride, size_t count,
                                       aggregate_memory memory, volley_error *err);

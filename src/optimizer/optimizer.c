@@ -24,6 +24,7 @@ static const opt_step steps[] = {
     {opt_normalize},
     {opt_expand_distinct, .is_mandatory = true},
     {opt_push_limits},
+    {opt_plan_windows, .is_mandatory = true},
     {opt_prune, .is_mandatory = true, .takes_whole_plan = true},
     {opt_order_joins, .is_mandatory = true},
     {opt_prune, .takes_whole_plan = true},

@@ -14,6 +14,7 @@ opt_pass opt_push_filters;
 opt_pass opt_unnest;
 opt_pass opt_expand_distinct;
 opt_pass opt_push_limits;
+opt_pass opt_plan_windows;
 /* Also finds join keys and estimates every node. Takes a pruned tree. */
 opt_pass opt_order_joins;
 /* Gives the tree the form that execution expects. Takes a pruned tree. */

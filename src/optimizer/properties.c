@@ -40,6 +40,7 @@ static bool is_never_null(const plan_node *node, const expr *tree, int *budget) 
         if (any_rejects_null(node->filter.conditions, tree)) return true;
         __attribute__((fallthrough));
     case PLAN_REPEAT:
+    case PLAN_WINDOW:
     case PLAN_SORT:
     case PLAN_LIMIT: return is_never_null(node->inputs.items[0], tree, budget);
     case PLAN_PROJECT:
@@ -77,6 +78,7 @@ bool opt_is_unique(const plan_node *node, const column_map *columns) {
         case PLAN_JOIN:
             if (plan_join_gives(node->join.kind, 1) && node->join.kind != JOIN_SINGLE) return false;
             break;
+        case PLAN_WINDOW:
         case PLAN_FILTER:
         case PLAN_PROJECT: break;
         default: return false;

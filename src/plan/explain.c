@@ -25,6 +25,24 @@ static void begin_item(text_builder *text, const char *label, size_t index) {
     }
 }
 
+static void print_offset(text_builder *text, const void *call, size_t side) {
+    expr_print(text, ((const window_call *)call)->offsets[side]);
+}
+
+static void print_window_call(text_builder *text, const window_call *call) {
+    if (call->function == WINDOW_AGGREGATE || call->call.args.count)
+        aggregate_call_print(text, &call->call);
+    else
+        text_printf(text, "%s()", call->call.name);
+    text_printf(text, "%s OVER (%" PRIu32 " partition keys",
+                call->ignores_nulls ? " IGNORE NULLS" : "", call->partition_key_count);
+    if (call->function >= WINDOW_FIRST_VALUE) {
+        text_put(text, ", ");
+        frame_print(text, call->frame, print_offset, call);
+    }
+    text_put(text, ")");
+}
+
 static void print_exprs(text_builder *text, const plan_node *node, const plan_field *part) {
     const expr_list *list = PLAN_FIELD(const expr_list, node, part);
     for (uint32_t i = 0; i < list->count; i++) {
@@ -55,6 +73,12 @@ static void print_field(text_builder *text, const plan_node *node, const plan_fi
         LIST_EACH (call, *PLAN_FIELD(aggregate_list, node, part)) {
             begin_item(text, part->label, index++);
             aggregate_call_print(text, call);
+        }
+        break;
+    case FIELD_WINDOWS:
+        LIST_EACH (call, *PLAN_FIELD(window_call_list, node, part)) {
+            begin_item(text, part->label, index++);
+            print_window_call(text, call);
         }
         break;
     case FIELD_SORT_KEYS:

@@ -31,6 +31,15 @@ const plan_description plan_descriptions[PLAN_KIND_COUNT] = {
                    {FIELD(SORT_KEYS, sort.keys, "keys"),
                     FIELD(COUNT, sort.partition_key_count, "partition keys"),
                     FIELD(LIMIT, sort.limit, "limit"), FIELD(OFFSET, sort.offset, "offset")}},
+    [PLAN_WINDOW] = {"window",
+                     false,
+                     {FIELD(SORT_KEYS, window.keys, "keys"), FIELD(WINDOWS, window.calls, "calls"),
+                      FIELD(NEW_COLUMNS, window.results, "results")}},
+    [PLAN_SHORTLIST] = {"shortlist",
+                        false,
+                        {FIELD(SORT_KEYS, sort.keys, "keys"),
+                         FIELD(COUNT, sort.partition_key_count, "partition keys"),
+                         FIELD(LIMIT, sort.limit, "limit")}},
     [PLAN_LIMIT] = {"limit",
                     false,
                     {FIELD(LIMIT, limit.count, "count"), FIELD(OFFSET, limit.offset, "offset")}},
@@ -67,6 +76,10 @@ static volley_status visit_field(plan_node *node, const plan_field *part, plan_e
             TRY(visit_list(call->args, visit, context, err));
             if (call->filter) TRY(visit(context, &call->filter, err));
         }
+        return VOLLEY_OK;
+    case FIELD_WINDOWS:
+        LIST_EACH (call, *PLAN_FIELD(window_call_list, node, part))
+            TRY(window_call_each_expr(call, visit, context, err));
         return VOLLEY_OK;
     case FIELD_SORT_KEYS:
         LIST_EACH (key, *PLAN_FIELD(sort_key_list, node, part))
@@ -125,6 +138,10 @@ volley_status plan_detach(arena *owner, plan_node *node, volley_error *err) {
         case FIELD_ASSIGNMENTS:
         case FIELD_NEW_COLUMNS: DETACH(PLAN_FIELD(expr_list, node, part)); break;
         case FIELD_SORT_KEYS: DETACH(PLAN_FIELD(sort_key_list, node, part)); break;
+        case FIELD_WINDOWS:
+            DETACH(PLAN_FIELD(window_call_list, node, part));
+            LIST_EACH (item, *PLAN_FIELD(window_call_list, node, part)) DETACH(&item->call.args);
+            break;
         case FIELD_INDEXES: DETACH(PLAN_FIELD(index_list, node, part)); break;
         case FIELD_CALLS:
             DETACH(PLAN_FIELD(aggregate_list, node, part));

@@ -11,6 +11,7 @@ typedef enum plan_field_kind {
     FIELD_NEW_COLUMN,  /* const expr * that the node defines, which may be NULL. */
     FIELD_NEW_COLUMNS, /* expr_list that the node defines. */
     FIELD_CALLS,       /* aggregate_list. */
+    FIELD_WINDOWS,     /* window_call_list. */
     FIELD_SORT_KEYS,   /* sort_key_list. */
     FIELD_INDEXES,     /* index_list. */
     FIELD_COUNT,       /* uint32_t, absent when 0. */

@@ -15,3 +15,11 @@ plan_node *plan_new_node(plan_context *context, plan_kind kind, plan_node *left,
     node->inputs = (plan_node_list){.items = inputs, .count = !!left + !!right, .capacity = 2};
     return node;
 }
+
+bool plan_window_partitions_by(const plan_node *window, const expr *column) {
+    uint32_t count = window->window.keys.count;
+    LIST_EACH (call, window->window.calls) count = MIN(count, call->partition_key_count);
+    for (uint32_t i = 0; i < count; i++)
+        if (expr_equal(window->window.keys.items[i].column, column)) return true;
+    return false;
+}

@@ -5,6 +5,7 @@
  * nodes above pass it on. Nodes form trees, which PLAN_SHARED nodes join into a DAG. */
 #pragma once
 #include "expr/aggregate.h"
+#include "plan/window_call.h"
 #include "table/table.h"
 
 /* The binder refuses deeper plans, so passes may recurse. */
@@ -21,6 +22,10 @@ typedef enum plan_kind {
     PLAN_JOIN,
     PLAN_AGGREGATE, /* Without keys, it gives one row even for no input. */
     PLAN_SORT,
+    PLAN_WINDOW, /* Adds a column for each call. The optimizer puts the sort beneath it. */
+    /* Drops some of the rows that `sort.limit` others of their partition come before, by the one
+     * key that follows the partition keys in `sort.keys` or, without one, in the input. */
+    PLAN_SHORTLIST,
     PLAN_LIMIT,
     /* Like a union of its two inputs, but the second one runs again as long as it adds rows. */
     PLAN_RECURSION,
@@ -134,6 +139,11 @@ struct plan_node {
             uint64_t offset;
         } sort;
         struct {
+            sort_key_list keys; /* Each call uses the first few. */
+            window_call_list calls;
+            expr_list results; /* The column that each call defines. */
+        } window;
+        struct {
             uint64_t count, offset; /* `count` may be LIMIT_NONE. */
         } limit;
         struct {              /* A working table has the id and depth of its recursion. */
@@ -156,3 +166,6 @@ typedef struct plan_context {
 MUST_USE const expr *plan_new_column(plan_context *context, const char *name, sql_type type);
 MUST_USE plan_node *plan_new_node(plan_context *context, plan_kind kind, plan_node *left,
                                   plan_node *right);
+
+/* Whether every call of a window node partitions by this column. */
+bool plan_window_partitions_by(const plan_node *window, const expr *column);

@@ -71,6 +71,7 @@ static volley_status validate_tree(validator *self, const plan_node *node, volle
     if (node->kind == PLAN_SCAN) TRY(offer(self, node->scan.reads, err));
     TRY(plan_each_column(node, check_column, self, err));
     if (plan_is_positional(node)) return VOLLEY_OK;
+    if (node->kind == PLAN_WINDOW) TRY(offer(self, node->window.results, err));
     LIST_EACH (column, node->columns) {
         bool is_mark =
             node->kind == PLAN_JOIN && node->join.mark && expr_equal(*column, node->join.mark);

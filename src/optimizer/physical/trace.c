@@ -55,6 +55,10 @@ static volley_status follow(const column_trace *trace, plan_node *node, const ex
         __attribute__((fallthrough));
     case PLAN_PROJECT:
         return follow(trace, node->inputs.items[0], opt_definition(node, column), depth, err);
+    case PLAN_WINDOW:
+        if (trace->is_streaming || !plan_window_partitions_by(node, column)) return VOLLEY_OK;
+        return follow(trace, node->inputs.items[0], column, depth, err);
+    case PLAN_SHORTLIST:
     case PLAN_SORT: {
         /* Whole partitions can go, even if the sort limits them. */
         bool can_drop = !opt_sort_drops_rows(node);

@@ -230,6 +230,15 @@ static bool is_sorted(const plan_node *node) {
     return node->kind == PLAN_SORT && !opt_sort_drops_rows(node);
 }
 
+static volley_status prepend_keys(opt_context *ctx, expr_list tags, sort_key_list *keys,
+                                  volley_error *err) {
+    sort_key_list all = {0};
+    LIST_EACH (tag, tags) LIST_PUSH(ctx->owner, &all, (sort_key){.column = *tag});
+    LIST_EACH (key, *keys) LIST_PUSH(ctx->owner, &all, *key);
+    *keys = all;
+    return VOLLEY_OK;
+}
+
 /* A limit applies to the rows of each tag, in the order of the sort beneath it if there is one. */
 static volley_status tag_limit(correlation *self, plan_node **slot, expr_list *tags,
                                volley_error *err) {
@@ -247,15 +256,23 @@ static volley_status tag_limit(correlation *self, plan_node **slot, expr_list *t
     plan_node *sort =
         is_sorted(input) ? input : NEED(plan_new_node(ctx->plan, PLAN_SORT, input, NULL));
     TRY(tag_input(self, sort, tags, err));
-    sort_key_list keys = {0};
-    LIST_EACH (tag, *tags) LIST_PUSH(ctx->owner, &keys, (sort_key){.column = *tag});
-    LIST_EACH (key, sort->sort.keys) LIST_PUSH(ctx->owner, &keys, *key);
-    sort->sort.keys = keys;
+    TRY(prepend_keys(ctx, *tags, &sort->sort.keys, err));
     sort->sort.partition_key_count = tags->count;
     sort->sort.limit = limit->limit.count;
     sort->sort.offset = limit->limit.offset;
     *slot = sort;
     return VOLLEY_OK;
+}
+
+/* Partitions by the tags too, which become the first keys. */
+static volley_status tag_window(correlation *self, plan_node *node, expr_list *tags,
+                                volley_error *err) {
+    TRY(tag_input(self, node, tags, err));
+    LIST_EACH (call, node->window.calls) {
+        call->partition_key_count += tags->count;
+        call->peer_key_count += tags->count;
+    }
+    return prepend_keys(self->ctx, *tags, &node->window.keys, err);
 }
 
 static volley_status tag_union(correlation *self, plan_node *node, expr_list *tags,
@@ -332,6 +349,7 @@ static volley_status tag_rows(correlation *self, plan_node **slot, expr_list *ta
     case PLAN_EXPAND: return tag_expand(self, node, tags, err);
     case PLAN_REPEAT:
     case PLAN_SORT: return tag_input(self, node, tags, err);
+    case PLAN_WINDOW: return tag_window(self, node, tags, err);
     case PLAN_JOIN: return tag_join(self, slot, tags, err);
     case PLAN_AGGREGATE: return tag_aggregate(self, slot, tags, err);
     case PLAN_RECURSION:

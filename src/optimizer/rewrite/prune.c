@@ -110,7 +110,20 @@ static volley_status choose_columns(pruner *self, plan_node *node, uint32_t befo
     for (uint32_t side = 0; side < node->inputs.count; side++)
         if (!is_join || plan_join_gives(node->join.kind, side))
             TRY(pass_on(self, node, node->inputs.items[side]->columns, before, err));
+    if (node->kind == PLAN_WINDOW) return pass_on(self, node, node->window.results, before, err);
     if (is_join && node->join.mark) LIST_PUSH(self->ctx->owner, &node->columns, node->join.mark);
+    return VOLLEY_OK;
+}
+
+/* Drops the unwanted calls of a window node, and the keys that only they used. */
+static volley_status narrow_window(pruner *self, plan_node *node, volley_error *err) {
+    bool *keep;
+    TRY(find_wanted(self, node->window.results, &keep, err));
+    LIST_KEEP(node->window.calls, i, keep[i]);
+    LIST_KEEP(node->window.results, i, keep[i]);
+    node->window.keys.count = 0;
+    LIST_EACH (call, node->window.calls)
+        node->window.keys.count = MAX(node->window.keys.count, call->peer_key_count);
     return VOLLEY_OK;
 }
 
@@ -121,6 +134,13 @@ static volley_status prune_node(pruner *self, plan_node **slot, bool is_pin, vol
            !is_wanted(self, (*slot)->join.mark, entered))
         *slot = (*slot)->inputs.items[0];
     plan_node *node = *slot;
+    if (node->kind == PLAN_WINDOW) {
+        TRY(narrow_window(self, node, err));
+        if (!node->window.calls.count) {
+            *slot = node->inputs.items[0];
+            return prune_node(self, slot, false, err);
+        }
+    }
     if (plan_is_positional(node) && !is_pin) TRY(narrow(self, node, err));
     TRY(plan_each_column(node, want, self, err));
     /* Right to left, since the right side of a dependent join wants columns of the left. */

@@ -119,6 +119,24 @@ static volley_status push_into_union(opt_context *ctx, plan_node *node, expr_lis
     return VOLLEY_OK;
 }
 
+/* Equal floats and intervals can be told apart, as 0 and -0 are by their text. */
+static bool is_same_throughout_partition(void *window, const expr *column) {
+    bool equal_is_same = !type_is_float(column->type) && !type_is_nested(column->type) &&
+                         column->type.id != TYPE_INTERVAL;
+    return equal_is_same && plan_window_partitions_by(window, column);
+}
+
+/* Filter(p, Window(x)) => Window(Filter(p, x)), if p keeps or drops whole partitions. */
+static volley_status push_through_window(opt_context *ctx, plan_node **slot, expr_list predicates,
+                                         volley_error *err) {
+    routing routes = {0};
+    LIST_EACH (predicate, predicates) {
+        bool can_pass = expr_each_column(*predicate, is_same_throughout_partition, *slot);
+        TRY(route(ctx, &routes, *predicate, can_pass ? TO_LEFT : TO_STAY, err));
+    }
+    return deliver(ctx, slot, &routes, err);
+}
+
 static bool any_rejects_null_row(expr_list predicates, const column_map *set) {
     LIST_EACH (predicate, predicates)
         if (opt_rejects_null_row(*predicate, set)) return true;
@@ -267,6 +285,7 @@ volley_status opt_push_down(opt_context *ctx, plan_node **slot, expr_list predic
     case PLAN_AGGREGATE:
         if (!node->aggregate.keys.count) break; /* Its row is there even without input. */
         return push_through_definitions(ctx, slot, node->aggregate.keys, predicates, err);
+    case PLAN_WINDOW: return push_through_window(ctx, slot, predicates, err);
     case PLAN_SORT:
         if (opt_sort_drops_rows(node)) break;
         return opt_push_down(ctx, &node->inputs.items[0], predicates, err);

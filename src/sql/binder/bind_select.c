@@ -14,7 +14,8 @@ static void enter_output_clause(scope *s, const char *name) {
                          .attachments = &s->select->after_grouping,
                          .uses = &s->select->item_uses,
                          .visible_aliases = s->select->result_count,
-                         .is_after_grouping = true};
+                         .is_after_grouping = true,
+                         .allows_windows = true};
 }
 
 /* Under GROUP BY ALL, an item is a key if it varies and has no aggregate. That shows once it is
@@ -70,6 +71,22 @@ static volley_status push_projection(binder *b, const select_binding *select, pl
     return VOLLEY_OK;
 }
 
+static volley_status bind_qualify(binder *b, scope *s, const ast_expr *qualify, volley_error *err) {
+    enter_output_clause(s, "QUALIFY");
+    TRY(bind_conjuncts(b, s, qualify, &s->select->qualify, err));
+    if (s->select->windows.count) return VOLLEY_OK;
+    return sql_error(err, qualify->position, VOLLEY_INVALID,
+                     "QUALIFY needs a window function, in it or in the select list");
+}
+
+static volley_status bind_distinct_on(binder *b, scope *s, const ast_query *query,
+                                      order_term_list *out, volley_error *err) {
+    ast_order_list keys = {0};
+    LIST_EACH (key, query->distinct_on) LIST_PUSH(b->owner, &keys, (ast_order){.value = *key});
+    enter_output_clause(s, "DISTINCT ON");
+    return select_bind_order(b, s, query, keys, out, err);
+}
+
 /* All that follows FROM and WHERE. */
 static volley_status bind_output(binder *b, scope *s, const ast_query *query, plan_node **top,
                                  volley_error *err) {
@@ -79,23 +96,31 @@ static volley_status bind_output(binder *b, scope *s, const ast_query *query, pl
     if (query->having) {
         enter_output_clause(s, "HAVING");
         s->clause.prefers_aliases = true;
+        s->clause.allows_windows = false;
         TRY(bind_conjuncts(b, s, query->having, &select->having, err));
     }
+    if (query->qualify) TRY(bind_qualify(b, s, query->qualify, err));
 
-    order_term_list order = {0};
+    order_term_list order = {0}, distinct_on = {0};
+    if (query->distinct_on.count) TRY(bind_distinct_on(b, s, query, &distinct_on, err));
     if (query->order.count) {
         enter_output_clause(s, "ORDER BY");
         s->clause.is_after_grouping = query->kind == AST_SELECT;
-        TRY(select_bind_order(b, s, query, &order, err));
+        TRY(select_bind_order(b, s, query, query->order, &order, err));
     }
 
     if (query->has_group_by || query->having || select->keys.count || select->calls.count)
         TRY(select_push_grouping(b, select, top, err));
     TRY(bind_push_filters(b, select->having, top, err));
+    TRY(select_push_windows(b, select, top, err));
     TRY(push_projection(b, select, top, err));
+    if (distinct_on.count) TRY(select_push_distinct_on(b, distinct_on, order, top, err));
     if (query->kind == AST_SELECT && query->is_distinct)
         TRY(push_distinct(b, select->result_count, top, err));
-    return order.count ? select_push_sort(b, order, select->result_count, top, err) : VOLLEY_OK;
+    if (order.count) return select_push_sort(b, order, select->result_count, top, err);
+    if (distinct_on.count) /* Its keys may be hidden items. */
+        (*top)->columns.count = (*top)->project.exprs.count = select->result_count;
+    return VOLLEY_OK;
 }
 
 volley_status bind_select(binder *b, scope *outer, const ast_query *query, plan_node **out,

@@ -74,8 +74,9 @@ typedef struct clause {
     column_use_list *uses;        /* Collects the scope's columns that are named. May be NULL. */
     uint32_t visible_aliases;     /* This many select items can be named. */
     bool is_after_grouping;       /* So aggregates are allowed. */
-    bool prefers_aliases;         /* To columns that are not grouped. */
-    bool is_in_subquery;          /* The names come from a subquery of this clause. */
+    bool allows_windows;
+    bool prefers_aliases; /* To columns that are not grouped. */
+    bool is_in_subquery;  /* The names come from a subquery of this clause. */
 } clause;
 
 typedef struct scope_column {

@@ -34,6 +34,20 @@ typedef struct grouping_mask {
     int64_t *by_set;
 } grouping_mask;
 
+/* A window call. Its keys are any expressions, until it is put in the plan. */
+typedef struct window_use {
+    window_call call;
+    sort_key_list keys;
+    const expr *result;
+} window_use;
+typedef LIST(window_use) window_use_list;
+
+/* A call with something volatile in it. */
+typedef struct window_site {
+    const ast_expr *syntax;
+    const expr *result;
+} window_site;
+
 struct select_binding {
     column_id input_first, input_end; /* The ids that FROM defines. */
 
@@ -65,6 +79,12 @@ struct select_binding {
     attachment_list after_grouping;  /* For the items. */
     column_use_list item_uses;
     conjunct_list having;
+
+    window_use_list windows;
+    LIST(window_site) window_sites;
+    hash_index window_index, window_site_index;
+    attachment_list before_windows; /* For their keys and arguments. */
+    conjunct_list qualify;
 };
 
 /* bind_select.c */
@@ -134,14 +154,34 @@ MUST_USE volley_status select_push_sets(binder *b, const select_binding *select,
 
 /* select_order.c */
 
-/* Finds or adds the item for each key of ORDER BY. */
+/* Finds or adds the item for each key of ORDER BY, or of DISTINCT ON. */
 typedef struct order_term {
     uint32_t item;
     bool descending, nulls_first;
 } order_term;
 typedef LIST(order_term) order_term_list;
 MUST_USE volley_status select_bind_order(binder *b, scope *s, const ast_query *query,
-                                         order_term_list *out, volley_error *err);
+                                         ast_order_list keys, order_term_list *out,
+                                         volley_error *err);
 /* *top has a column per item. Only the first `result_count` stay. */
 MUST_USE volley_status select_push_sort(binder *b, order_term_list terms, uint32_t result_count,
                                         plan_node **top, volley_error *err);
+
+/* bind_window.c and select_window.c */
+
+/* Whether the call has OVER, or something that needs it. */
+bool bind_is_window_call(const ast_expr *call);
+/* Binds the parts of such a call in the current clause. */
+MUST_USE volley_status bind_window_use(binder *b, scope *s, const ast_expr *node, window_use *out,
+                                       volley_error *err);
+MUST_USE volley_status select_bind_window(binder *b, scope *s, const ast_expr *node,
+                                          const expr **out, volley_error *err);
+MUST_USE volley_status select_each_window_expr(window_use *use, window_expr_visitor *visit,
+                                               void *context, volley_error *err);
+/* Adds the windows and QUALIFY to the plan. */
+MUST_USE volley_status select_push_windows(binder *b, select_binding *select, plan_node **top,
+                                           volley_error *err);
+/* *top has a column per item, before and after. */
+MUST_USE volley_status select_push_distinct_on(binder *b, order_term_list keys,
+                                               order_term_list order, plan_node **top,
+                                               volley_error *err);

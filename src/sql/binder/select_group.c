@@ -319,6 +319,16 @@ static volley_status read_keys_in_attachments(key_reader *reader, attachment_lis
     return VOLLEY_OK;
 }
 
+static volley_status read_keys_in_conjuncts(key_reader reader, conjunct_list conjuncts,
+                                            volley_error *err) {
+    LIST_EACH (part, conjuncts) {
+        reader.uses = part->uses;
+        TRY(read_keys(&reader, &part->condition, err));
+        TRY(read_keys_in_attachments(&reader, part->attachments, err));
+    }
+    return VOLLEY_OK;
+}
+
 volley_status select_push_grouping(binder *b, select_binding *select, plan_node **top,
                                    volley_error *err) {
     key_reader reader = {b->owner, select, select->item_uses};
@@ -329,11 +339,10 @@ volley_status select_push_grouping(binder *b, select_binding *select, plan_node 
         TRY(read_keys(&reader, &item->value, err));
     }
     TRY(read_keys_in_attachments(&reader, select->after_grouping, err));
-    LIST_EACH (part, select->having) {
-        reader.uses = part->uses;
-        TRY(read_keys(&reader, &part->condition, err));
-        TRY(read_keys_in_attachments(&reader, part->attachments, err));
-    }
+    LIST_EACH (use, select->windows) TRY(select_each_window_expr(use, read_keys, &reader, err));
+    TRY(read_keys_in_attachments(&reader, select->before_windows, err));
+    TRY(read_keys_in_conjuncts(reader, select->having, err));
+    TRY(read_keys_in_conjuncts(reader, select->qualify, err));
 
     TRY(bind_attach(b, select->before_grouping, top, err));
     if (select->has_sets) return select_push_sets(b, select, top, err);

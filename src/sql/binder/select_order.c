@@ -39,7 +39,7 @@ static volley_status find_item(binder *b, const scope *s, const ast_query *query
     TRY(select_find_ordinal(s, node, out, err));
     if (*out) return VOLLEY_OK;
     if (node->kind <= AST_STRING) {
-        error_format(err, VOLLEY_INVALID, "ORDER BY a constant has no effect");
+        error_format(err, VOLLEY_INVALID, "%s a constant has no effect", s->clause.name);
         if (node->kind == AST_STRING) error_hint(err, "A column's name goes in double quotes.");
         return VOLLEY_INVALID;
     }
@@ -72,13 +72,13 @@ static volley_status bind_hidden_item(binder *b, scope *s, const ast_expr *node,
     return VOLLEY_OK;
 }
 
-volley_status select_bind_order(binder *b, scope *s, const ast_query *query, order_term_list *out,
-                                volley_error *err) {
+volley_status select_bind_order(binder *b, scope *s, const ast_query *query, ast_order_list keys,
+                                order_term_list *out, volley_error *err) {
     select_binding *select = s->select;
     expr_map by_value = {.owner = b->owner};
     for (uint32_t i = 0; i < select->items.count; i++)
         TRY(index_item(b, &by_value, select->items.items[i].value, &(uint32_t){i}, err));
-    LIST_EACH (key, query->order) {
+    LIST_EACH (key, keys) {
         order_term term = {.descending = key->descending, .nulls_first = key->nulls_first};
         if (!key->value) {
             for (; term.item < select->result_count; term.item++) LIST_PUSH(b->owner, out, term);

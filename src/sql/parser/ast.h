@@ -1,6 +1,7 @@
 /* ast.h: the syntax tree of one statement. It lives in the statement's arena, borrows from the
  * script, and is read-only once parsed. Chains are lists, so a long one makes no deep tree. */
 #pragma once
+#include "plan/window_call.h"
 #include "sql/sql.h"
 
 /* How deep parentheses, expressions, subqueries, and the views and CTEs they use may nest. */
@@ -8,6 +9,7 @@ enum { SQL_NESTING_MAX = EXPR_DEPTH_MAX };
 
 typedef struct ast_expr ast_expr;
 typedef struct ast_table ast_table;
+typedef struct ast_window ast_window;
 typedef LIST(const ast_expr *) ast_expr_list;
 typedef LIST(const char *) name_list;
 
@@ -56,12 +58,18 @@ typedef struct ast_order {
 } ast_order;
 typedef LIST(ast_order) ast_order_list;
 
+typedef enum __attribute__((packed)) ast_null_treatment {
+    AST_IGNORE_NULLS = 1,
+    AST_RESPECT_NULLS,
+} ast_null_treatment;
+
 struct ast_expr {
     ast_kind kind;
     compare_op op;
-    bool is_negated;  /* NOT LIKE, NOT IN, IS NOT NULL and so on. */
-    bool is_distinct; /* Of a call. */
-    bool is_try;      /* Of a cast. */
+    bool is_negated;                   /* NOT LIKE, NOT IN, IS NOT NULL and so on. */
+    bool is_distinct;                  /* Of a call. */
+    bool is_try;                       /* Of a cast. */
+    ast_null_treatment null_treatment; /* Of a call. Usually 0. */
     uint16_t depth;
     size_t position;
     const char *text;
@@ -74,6 +82,7 @@ struct ast_expr {
         struct { /* Of a call. Each may be NULL. */
             const ast_expr *filter;
             const ast_order_list *order;
+            const ast_window *over;
         };
         struct { /* Of a cast. */
             sql_type type;
@@ -88,6 +97,17 @@ typedef struct ast_select_item {
     const char *alias;
     size_t text_bytes;
 } ast_select_item;
+
+/* Once its query is parsed, it holds what it takes from `base` too. */
+struct ast_window {
+    const char *name, *base; /* Each may be NULL. */
+    bool is_bare_name, has_frame;
+    size_t position, text_bytes;
+    ast_expr_list partition;
+    ast_order_list order;
+    frame_shape frame;
+    const ast_expr *offsets[2];
+};
 
 /* Joins `right` to all that stands before it. */
 typedef struct ast_join {
@@ -153,6 +173,9 @@ struct ast_query {
     const ast_expr *where, *having;
     bool has_group_by, groups_by_all;
     ast_expr_list groups;
+    ast_expr_list distinct_on;
+    LIST(const ast_window *) windows;
+    const ast_expr *qualify;
     ast_grouping_sets grouping_sets; /* None, or two or more. Each lists indexes into `groups`. */
 
     ast_expr_list rows; /* Of VALUES: each an AST_ROW. */

@@ -60,8 +60,32 @@ static void print_query(text_builder *text, const char *before, const ast_query 
     text_put(text, after);
 }
 
+static void print_order(text_builder *text, const char *before, ast_order_list order) {
+    LIST_EACH (key, order) {
+        print_between(text, key == order.items ? before : ", ", key->value,
+                      key->descending ? " DESC" : "");
+        if (key->nulls_first) text_put(text, " NULLS FIRST");
+    }
+}
+
+static void print_offset(text_builder *text, const void *window, size_t side) {
+    ast_print(text, ((const ast_window *)window)->offsets[side]);
+}
+
+static void print_window(text_builder *text, const ast_window *window) {
+    text_put(text, " OVER (");
+    for (uint32_t i = 0; i < window->partition.count; i++)
+        print_between(text, i ? ", " : "PARTITION BY ", window->partition.items[i], "");
+    print_order(text, window->partition.count ? " ORDER BY " : "ORDER BY ", window->order);
+    if (!frame_shape_equal(window->frame, FRAME_DEFAULT)) {
+        if (window->partition.count || window->order.count) text_put(text, " ");
+        frame_print(text, window->frame, print_offset, window);
+    }
+    text_put(text, ")");
+}
+
 static void print_call(text_builder *text, const ast_expr *call) {
-    if (name_equal(call->text, "count") && !call->args.count)
+    if (name_equal(call->text, "count") && !call->args.count && !call->over)
         text_put(text, "count_star");
     else if (!strcmp(call->text, "grouping"))
         text_put(text, "GROUPING");
@@ -70,13 +94,10 @@ static void print_call(text_builder *text, const ast_expr *call) {
     text_put(text, call->is_distinct ? "(DISTINCT " : "(");
     for (uint32_t i = 0; i < call->args.count; i++)
         print_between(text, i ? ", " : "", call->args.items[i], "");
-    for (uint32_t i = 0; call->order && i < call->order->count; i++) {
-        const ast_order *key = &call->order->items[i];
-        print_between(text, i ? ", " : " ORDER BY ", key->value, key->descending ? " DESC" : "");
-        if (key->nulls_first) text_put(text, " NULLS FIRST");
-    }
-    text_put(text, ")");
+    if (call->order) print_order(text, " ORDER BY ", *call->order);
+    text_put(text, call->null_treatment == AST_IGNORE_NULLS ? " IGNORE NULLS)" : ")");
     if (call->filter) print_between(text, " FILTER (WHERE ", call->filter, ")");
+    if (call->over) print_window(text, call->over);
 }
 
 static void print_case(text_builder *text, const ast_expr *node) {

@@ -99,7 +99,11 @@ static volley_status parse_plain_args(parser *p, ast_expr *call, volley_error *e
     }
     if (!parser_at_pair(p, "order", "by")) TRY(parse_args(p, call, err));
     if (parser_accept(p, "order")) TRY(parse_call_order(p, call, err));
-    PARSER_REFUSE(p, {"ignore", "IGNORE NULLS"}, {"respect", "RESPECT NULLS"}, {":", "a lambda"});
+    PARSER_REFUSE(p, {":", "a lambda"});
+    if (parser_accept_pair(p, "ignore", "nulls"))
+        call->null_treatment = AST_IGNORE_NULLS;
+    else if (parser_accept_pair(p, "respect", "nulls"))
+        call->null_treatment = AST_RESPECT_NULLS;
     return VOLLEY_OK;
 }
 
@@ -112,8 +116,7 @@ static volley_status parse_call_suffixes(parser *p, ast_expr *call, volley_error
         if (call->filter->depth >= call->depth) call->depth = call->filter->depth + 1;
         TRY(parser_expect(p, ")", err));
     }
-    PARSER_REFUSE(p, {"over", "a window function (OVER)"});
-    return VOLLEY_OK;
+    return parser_accept(p, "over") ? parse_over(p, call, err) : VOLLEY_OK;
 }
 
 volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {

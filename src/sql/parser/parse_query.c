@@ -21,12 +21,21 @@ static volley_status select_all_columns(parser *p, ast_query *select, volley_err
     return VOLLEY_OK;
 }
 
+static volley_status parse_distinct_on(parser *p, ast_query *select, volley_error *err) {
+    ast_expr *keys = NEED(parser_new_expr(p, AST_ROW, parser_position(p), NULL, NULL));
+    TRY(parser_expect(p, "(", err));
+    TRY(parse_args(p, keys, err));
+    select->is_distinct = false;
+    select->distinct_on = keys->args;
+    return parser_expect(p, ")", err);
+}
+
 static volley_status parse_select_list(parser *p, ast_query *select, volley_error *err) {
     select->is_distinct = parser_accept(p, "distinct");
-    if (select->is_distinct)
-        PARSER_REFUSE(p, {"on", "DISTINCT ON"});
-    else
+    if (!select->is_distinct)
         parser_accept(p, "all");
+    else if (parser_accept(p, "on"))
+        TRY(parse_distinct_on(p, select, err));
     do {
         ast_select_item item = {0};
         size_t position = parser_position(p);
@@ -42,6 +51,7 @@ static volley_status parse_select_list(parser *p, ast_query *select, volley_erro
 }
 
 static volley_status parse_select(parser *p, ast_query *select, volley_error *err) {
+    uint32_t first_window = p->open_windows.count;
     if (parser_accept(p, "from")) TRY(parse_from(p, &select->from, err));
     if (parser_accept(p, "select"))
         TRY(parse_select_list(p, select, err));
@@ -51,7 +61,10 @@ static volley_status parse_select(parser *p, ast_query *select, volley_error *er
     if (parser_accept(p, "where")) TRY(parse_expr(p, &select->where, err));
     if (parser_accept(p, "group")) TRY(parse_group_by(p, select, err));
     if (parser_accept(p, "having")) TRY(parse_expr(p, &select->having, err));
-    PARSER_REFUSE(p, {"window"}, {"qualify"}, {"using", "USING SAMPLE"});
+    if (parser_accept(p, "window")) TRY(parse_window_clause(p, select, err));
+    if (parser_accept(p, "qualify")) TRY(parse_expr(p, &select->qualify, err));
+    TRY(parser_close_windows(p, select, first_window, err));
+    PARSER_REFUSE(p, {"using", "USING SAMPLE"});
     return VOLLEY_OK;
 }
 
@@ -238,7 +251,9 @@ volley_status parse_query_rest(parser *p, size_t position, ast_query **query, vo
         const ast_query *inner = *query;
         if (inner->order.count || inner->limit || inner->offset)
             TRY(wrap_query(p, AST_NESTED, position, query, err));
+        uint32_t first_window = p->open_windows.count;
         if (parser_accept(p, "order")) TRY(parse_order_by(p, &(*query)->order, err));
+        TRY(parser_close_windows(p, *query, first_window, err));
         TRY(parse_limits(p, *query, err));
     }
     set_source(p, position, *query);

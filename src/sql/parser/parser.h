@@ -20,6 +20,7 @@ typedef struct parser {
     parser_token *current, *previous; /* They take turns in `slots`. */
     parser_token slots[2];
     uint32_t nesting;
+    LIST(ast_window *) open_windows; /* Those after OVER whose query is still being read. */
 } parser;
 
 /* Syntax that starts with `spelling`, and what to call it when refusing it. */
@@ -107,6 +108,13 @@ MUST_USE volley_status parse_parenthesized(parser *p, ast_expr **out, volley_err
 
 /* parse_call.c: at a name that a parenthesis follows. */
 MUST_USE volley_status parse_call(parser *p, const ast_expr **out, volley_error *err);
+
+/* parse_window.c: after OVER, and after WINDOW. */
+MUST_USE volley_status parse_over(parser *p, ast_expr *call, volley_error *err);
+MUST_USE volley_status parse_window_clause(parser *p, ast_query *select, volley_error *err);
+/* Completes the open windows from `first` on with the definitions of `query`. */
+MUST_USE volley_status parser_close_windows(parser *p, const ast_query *query, uint32_t first,
+                                            volley_error *err);
 
 /* parse_type.c */
 /* Sets the type of a cast. */

@@ -1,0 +1,40 @@
+/* reader.h: one worker's way to any row of a spool, by its number. It keeps the last few pieces
+ * that it loaded, so rows near those that were read before cost nothing even when on disk. */
+#pragma once
+#include "exec/spill/spool.h"
+
+enum { READER_PIECES = 8 };
+
+typedef struct window_piece {
+    size_t first, end; /* Its rows. */
+    batch rows;
+    arena *memory;
+    uint64_t last_use;
+} window_piece;
+
+typedef struct window_reader {
+    const spill_spool *spool;
+    window_piece pieces[READER_PIECES]; /* The first is the pinned one. */
+    window_piece *latest;
+    uint64_t clock;
+    arena *scratch; /* For whoever works on one piece, and resets it first. */
+} window_reader;
+
+/* The reader lives in `owner`. */
+MUST_USE volley_status window_reader_init(window_reader *self, const spill_spool *spool,
+                                          arena *owner, volley_error *err);
+/* Loads a piece of the spool, which stays until the next call. */
+MUST_USE volley_status window_reader_pin(window_reader *self, size_t index,
+                                         const window_piece **out, volley_error *err);
+
+MUST_USE volley_status window_reader_move(window_reader *self, size_t row, volley_error *err);
+/* The piece that holds the row. It stays while the next few are sought. Every long loop of a window
+ * comes through here, so this is also what fails once the query is cancelled. */
+static ALWAYS_INLINE MUST_USE volley_status window_reader_seek(window_reader *self, size_t row,
+                                                               const window_piece **out,
+                                                               volley_error *err) {
+    if (UNLIKELY(row < self->latest->first || row >= self->latest->end))
+        TRY(window_reader_move(self, row, err));
+    *out = self->latest;
+    return VOLLEY_OK;
+}

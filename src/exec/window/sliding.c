@@ -1,0 +1,164 @@
+/* An aggregate whose one state moves from frame to frame. It takes the rows that enter the frame
+ * and gives back those that leave. If it cannot, or if that is more work, it starts afresh. */
+#include "exec/aggregate/group_table.h"
+#include "exec/window/aggregate.h"
+
+enum { STALE_VALUES_MIN = 1024 };
+
+/* Rows, as runs that ascend and do not touch. */
+typedef struct row_set {
+    size_t run_count, row_count;
+    struct {
+        size_t begin, end;
+    } runs[2 * FRAME_PARTS_MAX];
+} row_set;
+
+typedef struct slider {
+    const window_job *job;
+    window_reader *reader;
+    row_set held;
+    arena *heap;
+    char *state; /* NULL before the first frame. */
+    /* Under DISTINCT, how many of the held rows have each value. The state sees each once. */
+    group_layout layout;
+    group_table copies;
+    value result;
+    arena *result_memory;
+} slider;
+
+static void row_set_add(row_set *set, size_t begin, size_t end) {
+    if (begin >= end) return;
+    if (!set->run_count || set->runs[set->run_count - 1].end != begin)
+        set->runs[set->run_count++].begin = begin;
+    set->runs[set->run_count - 1].end = end;
+    set->row_count += end - begin;
+}
+
+static row_set row_set_without(const row_set *set, const row_set *other) {
+    row_set rest = {0};
+    for (size_t i = 0; i < set->run_count; i++) {
+        size_t begin = set->runs[i].begin, end = set->runs[i].end;
+        for (size_t cut = 0; cut < other->run_count; cut++) {
+            row_set_add(&rest, begin, MIN(end, other->runs[cut].begin));
+            begin = MAX(begin, other->runs[cut].end);
+        }
+        row_set_add(&rest, begin, end);
+    }
+    return rest;
+}
+
+/* Keeps the rows of the slice that are the first of their value to enter, or the last to leave. */
+static volley_status keep_changes(slider *self, bool is_entering, window_slice *slice,
+                                  volley_error *err) {
+    arena *scratch = self->reader->scratch;
+    const char *keys;
+    uint32_t *rows = ALLOC(scratch, uint32_t, slice->count);
+    TRY(group_layout_pack(&self->layout, slice->args, slice->count, scratch, &keys, err));
+    TRY(group_table_find(&self->copies, keys, self->layout.key_bytes, slice->count, rows, err));
+    size_t kept = 0;
+    for (uint32_t i = 0; i < slice->count; i++) {
+        size_t *copies =
+            (size_t *)(group_table_row(&self->copies, rows[i]) + self->layout.key_bytes);
+        rows[kept] = i;
+        kept += is_entering ? ++*copies == 1 : --*copies == 0;
+    }
+    slice->count = kept;
+    for (uint32_t i = 0; kept && i < self->job->call->call.args.count; i++)
+        TRY(vector_gather(&slice->args[i], rows, kept, scratch, &slice->args[i], err));
+    return VOLLEY_OK;
+}
+
+static volley_status apply(slider *self, const row_set *rows, bool is_entering, volley_error *err) {
+    const aggregate_call *call = &self->job->call->call;
+    aggregate_update *step = is_entering ? call->steps->update : call->steps->retract;
+    aggregate_states states = {self->state, window_state_bytes(self->job), NULL, 1};
+    aggregate_memory memory = {self->heap, self->reader->scratch};
+    for (size_t i = 0; i < rows->run_count; i++) {
+        window_slice slice = {.end = rows->runs[i].begin};
+        while (slice.end < rows->runs[i].end) {
+            TRY(window_read_slice(self->job, self->reader, slice.end, rows->runs[i].end, &slice,
+                                  err));
+            if (call->is_distinct && slice.count) TRY(keep_changes(self, is_entering, &slice, err));
+            if (slice.count) TRY(step(call, states, slice.args, slice.count, memory, err));
+        }
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status start_afresh(slider *self, const row_set *frame, volley_error *err) {
+    arena_reset(self->heap);
+    self->state = NEW_ARRAY(self->heap, char, window_state_bytes(self->job));
+    if (self->job->call->call.is_distinct) TRY(group_table_clear(&self->copies, 0, err));
+    return apply(self, frame, true, err);
+}
+
+static bool can_move(const slider *self, const row_set *frame, const row_set *leaving,
+                     const row_set *entering) {
+    const row_set *held = &self->held;
+    if (!held->row_count) return false;
+    if (!self->job->call->call.steps->retract) /* The order of the rows may matter too. */
+        return !leaving->row_count &&
+               entering->runs[0].begin >= held->runs[held->run_count - 1].end;
+    return leaving->row_count + entering->row_count < frame->row_count &&
+           self->copies.group_count < 2 * frame->row_count + STALE_VALUES_MIN;
+}
+
+static volley_status move_to(slider *self, const row_set *frame, volley_error *err) {
+    const aggregate_call *call = &self->job->call->call;
+    row_set leaving = row_set_without(&self->held, frame);
+    row_set entering = row_set_without(frame, &self->held);
+    if (self->state && !leaving.row_count && !entering.row_count) return VOLLEY_OK;
+    if (can_move(self, frame, &leaving, &entering)) {
+        TRY(apply(self, &leaving, false, err));
+        TRY(apply(self, &entering, true, err));
+    } else {
+        TRY(start_afresh(self, frame, err));
+    }
+    self->held = *frame;
+    vector result;
+    arena_reset(self->result_memory);
+    TRY(call->steps->finish(call, self->state, window_state_bytes(self->job), 1,
+                            self->result_memory, &result, err));
+    self->result = vector_get(&result, 0);
+    return VOLLEY_OK;
+}
+
+static volley_status open_slider(const window_pass *pass, volley_error *err) {
+    arena *memory = pass->memory;
+    slider *self = NEW(memory, slider);
+    *self = (slider){.job = pass->job,
+                     .reader = pass->reader,
+                     .heap = NEED(arena_new_child(memory, memory->budget)),
+                     .result_memory = NEED(arena_new_child(memory, memory->budget))};
+    TRY(group_layout_init(&self->layout, memory, pass->job->call->call.args, sizeof(size_t), err));
+    TRY(group_table_init(&self->copies, &self->layout, memory, self->heap, err));
+    *pass->kept = self;
+    return VOLLEY_OK;
+}
+
+volley_status window_slide(const window_pass *pass, const window_frames *frames, vector *out,
+                           volley_error *err) {
+    if (!*pass->kept) TRY(open_slider(pass, err));
+    slider *self = *pass->kept;
+    *out = vector_flat(pass->job->call->call.type, NULL, NULL);
+    size_t width = storage_width(out->storage);
+    char *values = NEW_ARRAY(pass->results, char, frames->count *width);
+    uint64_t *validity = NEED(validity_new(pass->results, frames->count));
+    out->values = values;
+    for (size_t i = 0; i < frames->count; i++) {
+        row_set frame = {0};
+        for (size_t part = 0; part < frames->part_count; part++)
+            row_set_add(&frame, frames->parts[part].begin[i], frames->parts[part].end[i]);
+        TRY(cancel_check(pass->reader->spool->node->options->cancel, err));
+        TRY(move_to(self, &frame, err));
+        if (self->result.is_null) {
+            bitmap_clear(validity, i);
+            out->validity = validity;
+            continue;
+        }
+        memcpy(values + i * width, &self->result.as, width);
+        if (storage_is_view(out->storage))
+            TRY(string_own((string_view *)values + i, pass->results, err));
+    }
+    return VOLLEY_OK;
+}

@@ -1,0 +1,37 @@
+#include "plan/window_call.h"
+
+bool window_call_reads_peers(const window_call *call) {
+    if (call->function < WINDOW_FIRST_VALUE)
+        return call->function >= WINDOW_RANK && call->function <= WINDOW_CUME_DIST;
+    frame_shape frame = call->frame;
+    bool is_bounded =
+        frame.edges[0] != FRAME_UNBOUNDED_PRECEDING || frame.edges[1] != FRAME_UNBOUNDED_FOLLOWING;
+    return (is_bounded && frame.unit != FRAME_ROWS) || frame.exclusion >= FRAME_EXCLUDE_GROUP;
+}
+
+volley_status window_call_each_expr(window_call *call, window_expr_visitor *visit, void *context,
+                                    volley_error *err) {
+    LIST_EACH (arg, call->call.args) TRY(visit(context, arg, err));
+    const expr **optional[] = {&call->call.filter, &call->offsets[0], &call->offsets[1],
+                               &call->range_key};
+    for (size_t i = 0; i < COUNT_OF(optional); i++)
+        if (*optional[i]) TRY(visit(context, optional[i], err));
+    return VOLLEY_OK;
+}
+
+void frame_print(text_builder *text, frame_shape frame,
+                 void (*print)(text_builder *text, const void *context, size_t side),
+                 const void *context) {
+    static const char *const units[] = {"RANGE", "ROWS", "GROUPS"};
+    static const char *const edges[] = {"UNBOUNDED PRECEDING", " PRECEDING", "CURRENT ROW",
+                                        " FOLLOWING", "UNBOUNDED FOLLOWING"};
+    static const char *const exclusions[] = {"", " EXCLUDE CURRENT ROW", " EXCLUDE GROUP",
+                                             " EXCLUDE TIES"};
+    text_put(text, units[frame.unit]);
+    for (size_t side = 0; side < 2; side++) {
+        text_put(text, side ? " AND " : " BETWEEN ");
+        if (frame_edge_has_offset(frame.edges[side])) print(text, context, side);
+        text_put(text, edges[frame.edges[side]]);
+    }
+    text_put(text, exclusions[frame.exclusion]);
+}
