@@ -34,7 +34,7 @@ test: $(VENV)/ready
 test-threads: $(VENV)/ready
 	@scripts/install-packages build test
 	@$(call build,build/threads,-DVOLLEY_TESTS=ON -DVOLLEY_SANITIZE_THREADS=ON)
-	VOLLEY_BUILD=build/threads VOLLEY_THREADS=4 $(VENV)/bin/pytest -q \
+	VOLLEY_BUILD=build/threads VOLLEY_THREADS=4 TSAN_OPTIONS=atexit_sleep_ms=0 $(VENV)/bin/pytest -q \
 		tests/test_unit.py tests/test_execution.py tests/test_memory.py tests/test_tpch.py
 
 test-services:
