@@ -113,7 +113,27 @@ def make_pools():
     spans = ["0", "1 month", "-1 year", "1 us", *some(15, span)]
     any_bits = some(200, lambda: struct.unpack("d", rng.randbytes(8))[0])
     pieces = ["a", "b", "ab", " ", ",", "é", "É", "日", "🙂", "e\u0301", "\u00a0", "ß", "Ⱥ", "Z"]
-    atoms = [r"a", r"b", r"é", r"É", r".", r"\d", r"\w", r"\s", r"\S", r"\W", r"[ab]", r"[^a]", r"[\s,-]", r"[^\Sa]", r"\pL", r"[[:upper:]]", r"\.", r"\x61", r"\n"]
+    atoms = [
+        r"a",
+        r"b",
+        r"é",
+        r"É",
+        r".",
+        r"\d",
+        r"\w",
+        r"\s",
+        r"\S",
+        r"\W",
+        r"[ab]",
+        r"[^a]",
+        r"[\s,-]",
+        r"[^\Sa]",
+        r"\pL",
+        r"[[:upper:]]",
+        r"\.",
+        r"\x61",
+        r"\n",
+    ]
 
     def regex(depth=2):
         def item():

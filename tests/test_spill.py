@@ -34,7 +34,8 @@ QUERIES = {
     "sort": "SELECT i, s FROM l ORDER BY k NULLS FIRST, s DESC, i",
     "sorted already": "SELECT i, s FROM l ORDER BY i",
     "large limit": "SELECT i FROM l ORDER BY s, i LIMIT 150000 OFFSET 10",
-    "shared": "WITH c AS MATERIALIZED (FROM l) SELECT max(s), sum(i) FROM (FROM c UNION ALL FROM c)",
+    "shared": "WITH c AS MATERIALIZED (FROM l)"
+    " SELECT max(s), sum(i) FROM (FROM c UNION ALL FROM c)",
 }
 SMALL = ("--memory", "8MB", "--threads", "2")
 SORT = "SELECT i FROM range(3000000) t(i) ORDER BY -i"
