@@ -39,7 +39,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  libzstd liblz4 libbrotlidec libxxhash libutf8proc libpcre2-8)
+                  libzstd liblz4 libbrotlidec libxxhash libutf8proc libpcre2-8 nettle)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c src/*.cpp)

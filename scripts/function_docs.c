@@ -5,12 +5,16 @@
 
 static const struct {
     const char *title;
-    const func_def *tables[3];
+    const func_def *tables[8];
 } sections[] = {
     {"Arithmetic", {arithmetic_functions}},
-    {"Mathematics", {rounding_functions, math_functions}},
-    {"Text", {text_functions, text_build_functions, like_functions}},
+    {"Mathematics", {rounding_functions, math_functions, integer_functions}},
+    {"Text",
+     {text_functions, text_build_functions, like_functions, text_unicode_functions,
+      text_format_functions, text_path_functions, text_similarity_functions}},
     {"Regular expressions", {regexp_functions}},
+    {"Encodings and hashes", {text_encoding_functions, digest_functions}},
+    {"Random numbers and UUIDs", {random_functions}},
     {"Dates and times", {datetime_functions, date_part_functions, date_format_functions}},
     {"Any type", {general_functions}},
 };

@@ -17,7 +17,7 @@ from tests.sqllogic.engines import run_volley
 REFERENCE = ROOT / "docs" / "functions.md"
 ROWS_MAX = 400
 FAILING_ROWS_MAX = 20  # Each takes a statement.
-POOL_NAME = r"\$([a-z]\w*)"
+POOL_NAME = r"(?<!%\d)\$([a-z]\w*)"
 
 
 @pytest.fixture(scope="module")
@@ -146,6 +146,17 @@ def make_pools():
 
         return "".join(some(rng.randint(1, 3), item))
 
+    marks = [
+        *"aeñøǖ한ᾂﬁÅ",
+        "\u0301",
+        "\u0327",
+        "\u1112\u1161",
+        "🇫",
+        "🇷",
+        "👩\u200d💻",
+        "👍🏽",
+        "\n",
+    ]
     lines = [*"aabbéÉA1 ,.", "\n", "\v", "🙂"]
     parts = "millennium century decade year quarter month week day hour minute second ms us dow"
     return {
@@ -190,6 +201,14 @@ def make_pools():
         "regex": typed("VARCHAR", "", *some(150, regex), *some(30, lambda: f"{regex()}|{regex()}")),
         "noise": typed("VARCHAR", *words([*"ab1.,^$|()[]{}*+?-\\:", "[:", "(?:", "{1,"], 3000, 6)),
         "glob": typed("VARCHAR", *words([*"abé**?[]!-\\", "[a-é]"], 600, 5)),
+        "marked": typed("VARCHAR", "", *words(marks, 120, 7)),
+        "name": typed("VARCHAR", "", *words("abcd", 40, 8), *words("abé🙂", 20, 6), "ab" * 32),
+        "digit": typed("VARCHAR", *words("01", 20, 20), *words("019aFg", 40, 5)),
+        "url": typed("VARCHAR", *words([*"a+~/é%4", "%41", "%c3%A9", "%ff"], 100, 5)),
+        "path": typed("VARCHAR", *words("aé../\\", 200, 6)),
+        "slash": typed("VARCHAR", "system", "both_slash", "forward_slash", "backslash"),
+        "bytes": typed("BLOB", *words(["a", "?", "\\xC3\\xA9", "\\xFF", "\\x00"], 60, 5)),
+        "finite": typed("DOUBLE", *(x for x in floats if x not in ("inf", "-inf", "nan"))),
         "uuid": typed("UUID", "0" * 32, "f" * 32, *some(5, lambda: rng.randbytes(16).hex())),
         "blob": typed("BLOB", "", *words(["a", "'", '"', "\\x00", "\\xFf", "\\x5C", "~"], 20, 20)),
     }
@@ -203,7 +222,9 @@ PARTS = """millennium century decade year quarter month week day hour minute sec
     microsecond dayofweek isodow dayofyear isoyear yearweek era epoch"""
 SPAN_PARTS = "millennium century decade year quarter month day hour minute second millisecond epoch"
 MATHEMATICS = """sqrt cbrt exp ln log log10 log2 sin cos tan cot asin acos atan sinh cosh tanh asinh
-    acosh atanh degrees radians isnan isinf isfinite"""
+    acosh atanh degrees radians isnan isinf isfinite gamma lgamma even signbit"""
+SIMILARITIES = """levenshtein damerau_levenshtein hamming jaccard jaro_similarity
+    jaro_winkler_similarity"""
 SPECIFIERS = """%a %A %b %B %c %d %-d %f %g %G %H %-H %I %-I %j %-j %m %-m %M %-M %n %p %S %-S %u %U
     %V %w %W %x %X %y %-y %Y %z %Z %% %T %h"""
 
@@ -228,6 +249,46 @@ EXPRESSIONS = [
     "nullif($piece, $piece)",
     "if($bool, $small, $dec4)",
     "mod($small, $small)",
+    *expand("{0}(${1}, ${1})", "nextafter fmod", "float double"),
+    *expand("fdiv(${0}, ${0})", "small double"),
+    *expand("round_even(${}, {})", "dec4 dec15 dec18 dec38 fraction", "1 -1 -17"),
+    *expand("round_even(${}, $digits)", "tiny int big huge float double half"),
+    *expand("{0}(${1}, ${1})", "gcd lcm", "small big huge"),
+    *expand("bit_count(${})", "tiny short int big huge unsigned"),
+    "$small!",
+    "binom($small * 10, $small * 5)",
+    *expand("{}(${})", "md5 sha1 sha256 md5_number_lower md5_number_upper hex", "line blob"),
+    *expand("{}(${})", "hex bin", "tiny big huge unsigned text"),
+    *expand("{}($digit)", "unhex unbin"),
+    "to_base($big, $small + 29)",
+    "to_base($int, $small, $small * 9)",
+    "base64($blob) || from_base64(base64($blob))",
+    "encode($text)",
+    *expand("decode($bytes{})", ",'strict' ,'replace' ,'ignore'"),
+    *expand("{}($url)", "url_encode url_decode"),
+    *expand("{}($path, $slash)", "parse_filename parse_dirname parse_dirpath parse_path"),
+    "parse_filename($path, $bool, $slash)",
+    *expand("{}($marked)", "length_grapheme reverse strip_accents nfc_normalize bit_length"),
+    *expand("{}_grapheme($marked, $small)", "substring left right"),
+    "substring_grapheme($marked, $small, $small)",
+    "translate($text, $text, $piece)",
+    "translate($text, 'aé日a', '🙂e')",
+    "overlay($text PLACING $piece FROM $small)",
+    "overlay($text PLACING $piece FROM $small FOR $small)",
+    "string_split($text, $piece)",
+    *expand("{0}(${1}, ${1})", SIMILARITIES, "name subject"),
+    *expand("{}($name, $name, $factor)", "jaro_similarity jaro_winkler_similarity"),
+    *expand("{}($big)", "format_bytes formatReadableDecimalSize"),
+    "bar($double, $small, $small, $factor * 9)",
+    *expand("printf('<%{}>', ${})", "d +7i -7d 07d .4d ,d .d #x X #o b u", "int huge"),
+    *expand("printf('<%{}>', $finite)", "f .0f +012.3f -12.1e ,.2f g .3G #.3g .30f"),
+    *expand("printf('%2${} %1$s %%', $bool, $text)", "s 9s -9.3s"),
+    "printf('%*.*f %s', abs($small), abs($small), $dec15, $date)",
+    *expand("format('<{{:{}}}>', ${})", "d <7 *^8 07d , t. #x #o", "int huge"),
+    *expand("format('<{{:{}}}>', $int)", "+7 =+9b"),
+    *expand("format('<{{:{}}}>', $finite)", "f +012.3f <12.1e ,.2f , t. g 25 .3"),
+    *expand("format('{{1:{}}} {{0}} {{{{}}}}', $bool, $text)", "s 9 >9.3 -^9"),
+    "format('{} {:{}} {}', $double, $dec4, abs($small) + 9, $ts)",
     *expand("{}($text)", "length strlen ascii unicode upper lower reverse trim ltrim rtrim"),
     *expand("{}($text, $piece)", "strpos contains starts_with ends_with trim ltrim rtrim concat"),
     *expand("{}($text, '{}')", "contains prefix suffix strpos", "a é ab"),
@@ -251,6 +312,8 @@ EXPRESSIONS = [
     *expand("regexp_extract($line, $regex, {})", "0 1 2,'ik'"),
     *expand("regexp_replace($line, $regex, '{}', '{}')", r"<\0\\> \1", "c gs"),
     *expand("regexp_extract($line, '{}', 1)", r"(\w+)$ ^(.*?)\s (?P<n>[^a]\Q.\E?) (\141|\v)"),
+    *expand("{}($line, $regex)", "regexp_extract_all regexp_split_to_array"),
+    "regexp_extract_all($line, $regex, $digits, 'i')",
     "regexp_escape($line || $noise)",
     "$subject GLOB $glob",
     "$glob NOT GLOB $glob",
@@ -372,3 +435,13 @@ def test_aggregate(volley, oracle, case):
     for sql in (select_over(calls, rows), select_over(calls, rows) + " GROUP BY n ORDER BY n"):
         results = volley.query(sql, "--threads", "1").to_pylist()
         assert [tuple(row.values()) for row in results] == oracle.execute(sql).fetchall()
+
+
+def test_setseed_repeats_random_numbers():
+    draw = "SELECT random() FROM range(3)"
+    seeds = ["SELECT setseed(0.5)", "SELECT 1", "SELECT setseed(0.25)", "SELECT setseed(0.5)"]
+    outcomes = run_volley([sql for seed in seeds for sql in (seed, draw)])
+    first, following, other, again = (outcome.rows for outcome in outcomes[1::2])
+    assert first == again
+    assert len({row[0] for row in (*first, *following, *other)}) == 9
+    assert run_volley([draw])[0].rows != run_volley([draw])[0].rows

@@ -1,8 +1,9 @@
 /* connection.h: what a connection holds, for its statements. The caller and each statement hold a
- * reference. Only that count, the budget and `cancellations` are used by several threads at once.
+ * reference. Only that count, the budget and the two sources are used by several threads at once.
  */
 #pragma once
 #include "base/cancel.h"
+#include "base/random.h"
 #include "catalog/catalog.h"
 #include "engine/settings.h"
 
@@ -13,6 +14,7 @@ struct volley_connection {
     memory_budget budget;
     catalog names;
     cancel_source cancellations;
+    random_source random;
 };
 
 volley_connection *connection_retain(volley_connection *connection);

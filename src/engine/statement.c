@@ -65,6 +65,7 @@ static volley_status start_plan(engine_statement *self, const plan_node *root, b
         .forces_spill = self->chosen.values[SETTING_FORCE_SPILL],
         .spill_dir = self->chosen.spill_dir.text,
         .cancel = self->cancel,
+        .random = &self->connection->random,
     };
     return exec_query_start(&self->context, root, &options, &self->query, err);
 }
@@ -171,6 +172,7 @@ volley_status engine_script_next(engine_script *script, engine_statement **out, 
     };
     cpu_level_use(settings_cpu_level(&self->chosen));
     cancel_use(self->cancel);
+    random_use(&self->connection->random);
     bool is_end = false;
     TRY(with_advice(self, start(self, script, &is_end, err), err));
     if (!is_end) *out = TAKE(self);

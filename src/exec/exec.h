@@ -3,6 +3,7 @@
 #pragma once
 #include "base/cancel.h"
 #include "base/cpu.h"
+#include "base/random.h"
 #include "plan/explain.h"
 
 typedef struct exec_query exec_query;
@@ -16,6 +17,7 @@ typedef struct exec_options {
     bool forces_spill; /* For tests: whatever can spill does. */
     const char *spill_dir;
     cancel_token cancel;
+    random_source *random;
 } exec_options;
 
 /* Starts the query, which runs until its results fill a small buffer. It borrows the plan, the

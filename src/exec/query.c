@@ -195,6 +195,7 @@ static void run_worker(thread_task *task) {
     exec_query *query = worker->query;
     cpu_level_use(query->options.level);
     cancel_use(query->options.cancel);
+    random_use(query->options.random);
     if (!query->frame && !enter_next_stage(query)) return;
     while (work_on_stage(worker) && --query->active_count == 0 && enter_next_stage(query))
         worker = &query->workers[0];

@@ -3,9 +3,13 @@
 #include "base/name.h"
 
 static const func_def *const tables[] = {
-    arithmetic_functions,  rounding_functions, math_functions,     text_functions,
-    text_build_functions,  like_functions,     datetime_functions, date_part_functions,
-    date_format_functions, general_functions,  regexp_functions,
+    arithmetic_functions,    rounding_functions,   math_functions,
+    text_functions,          text_build_functions, like_functions,
+    datetime_functions,      date_part_functions,  date_format_functions,
+    general_functions,       regexp_functions,     text_unicode_functions,
+    text_format_functions,   text_path_functions,  text_similarity_functions,
+    text_encoding_functions, digest_functions,     integer_functions,
+    random_functions,
 };
 
 const func_def *func_next(func_cursor *cursor) {

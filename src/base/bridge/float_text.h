@@ -13,6 +13,9 @@ enum { FLOAT_TEXT_BYTES_MAX = 32 };
  */
 char *float_text_from_f32(char *out, float number);
 char *float_text_from_f64(char *out, double number);
+/* Writes what printf does for `style`, which is 'e', 'f' or 'g', and returns the end. It must fit
+ * before `limit`. */
+char *float_text_with_precision(char *out, char *limit, double number, char style, int precision);
 
 /* These return the end of the number that the text starts with, or `text` if there is none. *out is
  * untouched then, and also when the number is too large or too small for the type. */

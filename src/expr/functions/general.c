@@ -92,6 +92,11 @@ static volley_status bind_typeof(func_binding *call, volley_error *err) {
     return VOLLEY_OK;
 }
 
+static volley_status raise_error(UNUSED void *out, func_call *call, volley_error *err) {
+    const string_view *message = call->args[0].values;
+    return error_set(err, VOLLEY_BAD_VALUE, "%.*s", (int)message->length, string_data(message));
+}
+
 #define EXTREME(direction)                                                                         \
     .params = {PARAM_ANY}, .result = PARAM_ANY, .flags = FUNC_VARIADIC | FUNC_TAKES_CONSTANTS,     \
     .variant = (direction), .bind = bind_extreme, .kernel = extreme
@@ -113,6 +118,7 @@ const func_def general_functions[] = {
      .doc = "NULL if the arguments are equal, and else the first.",
      .example = {"nullif(0, 0)", "NULL"}},
     {.name = "ifnull",
+     .aliases = {"nvl"},
      .params = {PARAM_ANY, PARAM_ANY},
      .result = PARAM_ANY,
      .bind = bind_ifnull,
@@ -125,6 +131,10 @@ const func_def general_functions[] = {
      .doc =
          "The second argument if the first is true, and else the third. Only that one is computed.",
      .example = {"if(1 > 2, 'yes', 'no')", "no"}},
+    {.name = "error",
+     GIVES(TYPE_NULL, raise_error, ROW_PARTIAL, TYPE_VARCHAR),
+     .doc = "Fails the statement with this message.",
+     .example = {"if(1 < 2, 'fine', error('out of order'))", "fine"}},
     {.name = "typeof",
      .params = {PARAM_ANY},
      .result = TYPE_VARCHAR,

@@ -1,8 +1,11 @@
 /* Functions of doubles. Outside its domain each gives NaN or an infinity, as IEEE 754 has it. */
 #include "expr/functions/moment.h"
-#include "vector/hash.h"
 #include <math.h>
-#include <unistd.h>
+
+static double with_sign_of(double remainder, double divisor) {
+    if (remainder == 0) return 0;
+    return (remainder < 0) != (divisor < 0) ? remainder + divisor : remainder;
+}
 
 #define X ARG(double, 0)
 #define Y ARG(double, 1)
@@ -25,6 +28,16 @@ UNARY_KERNEL(tanh)
 UNARY_KERNEL(asinh)
 UNARY_KERNEL(acosh)
 UNARY_KERNEL(atanh)
+UNARY_KERNEL(tgamma)
+ROW_FORMULA(log_gamma_kernel, double, lgamma_r(X, &(int){0}))
+ROW_FORMULA(even_kernel, double, copysign(2 * ceil(ceil(fabs(X)) / 2), X))
+ROW_FORMULA(floor_quotient, double, floor(X / Y))
+ROW_FORMULA(floor_remainder, double, with_sign_of(fmod(X, Y), Y))
+ROW_FORMULA(f32_floor_remainder, float,
+            with_sign_of(fmodf(ARG(float, 0), ARG(float, 1)), ARG(float, 1)))
+ROW_FORMULA(next_after, double, nextafter(X, Y))
+ROW_FORMULA(f32_next_after, float, nextafterf(ARG(float, 0), ARG(float, 1)))
+ROW_FORMULA(has_sign, uint8_t, signbit(X) != 0)
 ROW_FORMULA(cot_kernel, double, 1 / tan(X))
 ROW_FORMULA(degrees_kernel, double, (180 / M_PI) * X)
 ROW_FORMULA(radians_kernel, double, (M_PI / 180) * X)
@@ -40,22 +53,6 @@ ROW_FORMULA(moment_is_finite, uint8_t, moment_arg(row, 0).infinity == 0)
 static volley_status bind_pi(func_binding *call, volley_error *err) {
     call->replacement =
         NEED(expr_constant(call->owner, (value){.type = call->type, .as.f64 = M_PI}));
-    return VOLLEY_OK;
-}
-
-static volley_status seed_random(UNUSED const expr *node, arena *owner, void **out,
-                                 volley_error *err) {
-    *out = NEW(owner, uint64_t);
-    if (getentropy(*out, sizeof(uint64_t)))
-        return error_set(err, VOLLEY_IO, "the system gave random() no seed");
-    return VOLLEY_OK;
-}
-
-/* Hashes a counter that steps by the golden ratio. */
-ROW_KERNEL(random_fraction, double) {
-    uint64_t *counter = row->call->prepared;
-    *counter += 0x9e3779b97f4a7c15;
-    *out = (double)(hash_integer(*counter) >> 11) * 0x1p-53;
     return VOLLEY_OK;
 }
 
@@ -126,12 +123,29 @@ const func_def math_functions[] = {
     {TEST("isfinite", moment_is_finite, TYPE_DATE)},
     {TEST("isfinite", moment_is_finite, TYPE_TIMESTAMP)},
     {TEST("isfinite", moment_is_finite, TYPE_TIMESTAMPTZ)},
-    {.name = "random",
-     .result = TYPE_DOUBLE,
-     .flags = FUNC_VOLATILE,
-     .prepare = seed_random,
-     .kernel = random_fraction,
-     .doc = "A random number, at least 0 and below 1. Not for secrets.",
-     .example = {"floor(random())", "0.0"}},
+    {TEST("signbit", has_sign, TYPE_DOUBLE),
+     .doc = "Whether the sign bit is set, as it is in a negative zero.",
+     .example = {"signbit(-1.5)", "true"}},
+    {.name = "gamma",
+     OF_DOUBLES(tgamma_kernel, TYPE_DOUBLE),
+     .doc = "The gamma function, which for a whole n is the factorial of n - 1.",
+     .example = {"gamma(5)", "24.0"}},
+    UNARY("lgamma", log_gamma, "The natural logarithm of the gamma function's magnitude.", "2",
+          "0.0"),
+    UNARY("even", even, "Rounds away from zero, to an even number.", "2.1", "4.0"),
+    {.name = "fdiv",
+     OF_DOUBLES(floor_quotient, TYPE_DOUBLE, TYPE_DOUBLE),
+     .doc = "The quotient, rounded down.",
+     .example = {"fdiv(-5, 3)", "-2.0"}},
+    {.name = "fmod",
+     OF_DOUBLES(floor_remainder, TYPE_DOUBLE, TYPE_DOUBLE),
+     .doc = "The remainder of `fdiv`, which has the sign of the divisor.",
+     .example = {"fmod(-5, 3)", "1.0"}},
+    {.name = "fmod", GIVES(TYPE_FLOAT, f32_floor_remainder, ROW_TOTAL, TYPE_FLOAT, TYPE_FLOAT)},
+    {.name = "nextafter",
+     OF_DOUBLES(next_after, TYPE_DOUBLE, TYPE_DOUBLE),
+     .doc = "The neighbour of the first number in the direction of the second.",
+     .example = {"nextafter(1, 2)", "1.0000000000000002"}},
+    {.name = "nextafter", GIVES(TYPE_FLOAT, f32_next_after, ROW_TOTAL, TYPE_FLOAT, TYPE_FLOAT)},
     {0},
 };

@@ -1,4 +1,5 @@
 /* The functions of regular expressions. Their option letters are a constant last argument. */
+#include "base/name.h"
 #include "expr/functions/text_kernel.h"
 #include "expr/regex/regex.h"
 
@@ -129,12 +130,25 @@ ROW_KERNEL(extract, string_view) {
     return VOLLEY_OK;
 }
 
-/* Where the last match starts in the text, and where it ends. */
-static ALWAYS_INLINE void locate_match(const regex *matcher, byte_span text, size_t *start,
-                                       size_t *end) {
-    byte_span whole = regex_group(matcher, 0);
-    *start = (size_t)(whole.bytes - text.bytes);
-    *end = *start + whole.length;
+/* Goes over the matches in a text. Start it with the first two members. */
+typedef struct match_walk {
+    regex *matcher;
+    byte_span text;
+    size_t from; /* Where the next search starts. */
+    bool found;
+    size_t start, end;
+} match_walk;
+
+static ALWAYS_INLINE volley_status walk_on(match_walk *self, volley_error *err) {
+    self->found = false;
+    if (self->from <= self->text.length)
+        TRY(regex_find(self->matcher, self->text, self->from, &self->found, err));
+    if (!self->found) return VOLLEY_OK;
+    byte_span whole = regex_group(self->matcher, 0);
+    self->start = (size_t)(whole.bytes - self->text.bytes);
+    self->end = self->start + whole.length;
+    self->from = whole.length ? self->end : utf8_next(self->text, self->end);
+    return VOLLEY_OK;
 }
 
 static volley_status check_replacement(const func_row *row, const regex *matcher,
@@ -170,22 +184,121 @@ ROW_KERNEL(replace, string_view) {
     byte_span text = SPAN_ARG(0);
     text_builder result = {.owner = row->call->scratch};
     size_t copied = 0, count = 0;
-    for (size_t from = 0, start, end; from <= text.length && !result.failed;) {
-        bool found;
-        TRY(regex_find(self->matcher, text, from, &found, err));
-        if (!found) break;
-        locate_match(self->matcher, text, &start, &end);
-        from = end > start ? end : utf8_next(text, end);
-        if (count && end == copied) continue; /* Empty, and right behind the match before. */
-        span_append(&result, span_from(span_until(text, start), copied));
+    for (match_walk walk = {self->matcher, text}; !result.failed;) {
+        TRY(walk_on(&walk, err));
+        if (!walk.found) break;
+        if (count && walk.end == copied) continue; /* Empty, and right behind the match before. */
+        span_append(&result, span_from(span_until(text, walk.start), copied));
         put_replacement(&result, SPAN_ARG(2), self->matcher);
-        copied = end;
+        copied = walk.end;
         count++;
         if (!(self->options & OPTION_GLOBAL)) break;
     }
     if (!count) return text_return(out, text.bytes, text.bytes + text.length);
     span_append(&result, span_from(text, copied));
     return text_return_built(out, &result, err);
+}
+
+/* The result is a struct with a field for each name of the third argument. */
+static volley_status bind_named_groups(func_binding *call, volley_error *err) {
+    SCOPED(arena) scratch = arena_init(call->owner->budget);
+    matching self;
+    TRY(start_matching(call->function, call->args, call->count, &scratch, &self, err));
+    const expr *list = call->args[2];
+    if (!self.is_pattern_constant || !is_given(list) || list->type.id != TYPE_LIST ||
+        type_element(list->type).id != TYPE_VARCHAR)
+        return error_set(err, VOLLEY_INVALID,
+                         "%s() takes a group's number, or a constant pattern and list of names",
+                         call->function->name);
+    nested_items names = nested_open(&list->constant.as.string);
+    if (!names.count || names.count > regex_group_count(self.matcher))
+        return error_set(err, VOLLEY_INVALID, "%s() has %u names for %zu groups",
+                         call->function->name, names.count, regex_group_count(self.matcher));
+    field *fields = ALLOC(call->owner, field, names.count);
+    for (size_t i = 0; i < names.count; i++) {
+        string_view name = {0};
+        nested_get(&names, i, &name);
+        fields[i] = (field){NEED(arena_copy_text(call->owner, string_data(&name), name.length)),
+                            type_of(TYPE_VARCHAR)};
+        bool is_usable = name.length;
+        for (size_t j = 0; j < i; j++) is_usable &= !name_equal(fields[j].name, fields[i].name);
+        if (!is_usable)
+            return error_set(err, VOLLEY_INVALID, "the group name \"%s\" is empty or repeated",
+                             fields[i].name);
+    }
+    return type_struct(fields, names.count, &call->type, err);
+}
+
+/* A group that took no part is `absent`, as all are if there is no matcher. */
+static volley_status make_group_struct(const regex *matcher, sql_type type, value absent,
+                                       arena *owner, string_view *out, volley_error *err) {
+    value *fields = ALLOC(owner, value, type.member_count);
+    for (size_t i = 0; i < type.member_count; i++) {
+        fields[i] = absent;
+        if (matcher && regex_group(matcher, i + 1).bytes)
+            fields[i] = (value){absent.type, .as.string = group_view(matcher, i + 1)};
+    }
+    return struct_make(fields, type.member_count, owner, out, err);
+}
+
+ROW_KERNEL(extract_named, string_view) {
+    const matching *self = row->call->prepared;
+    bool found;
+    TRY(regex_find(self->matcher, SPAN_ARG(0), 0, &found, err));
+    value empty = {type_of(TYPE_VARCHAR), .as.i128 = 0};
+    return make_group_struct(found ? self->matcher : NULL, row->call->node->type, empty,
+                             row->call->scratch, out, err);
+}
+
+static volley_status bind_list(func_binding *call, volley_error *err) {
+    TRY(bind_pattern(call, err));
+    return func_bind_as_list(call, err);
+}
+
+static volley_status bind_named_list(func_binding *call, volley_error *err) {
+    TRY(bind_named_groups(call, err));
+    return func_bind_as_list(call, err);
+}
+
+LIST_KERNEL(extract_all) {
+    const matching *self;
+    TRY(enter_row(row, &self, err));
+    int32_t group = group_arg(row);
+    for (match_walk walk = {self->matcher, SPAN_ARG(0)}; group >= 0;) {
+        TRY(walk_on(&walk, err));
+        if (!walk.found) break;
+        if ((size_t)group > regex_group_count(self->matcher))
+            return REFUSE_ROW("a group that the pattern lacks");
+        string_view item = group_view(self->matcher, (size_t)group);
+        if (list->element.id == TYPE_STRUCT)
+            TRY(make_group_struct(self->matcher, list->element, value_null(type_of(TYPE_VARCHAR)),
+                                  row->call->scratch, &item, err));
+        TRY(list_builder_add(list, regex_group(self->matcher, (size_t)group).bytes ? &item : NULL,
+                             err));
+    }
+    return VOLLEY_OK;
+}
+
+/* An empty match where a field starts makes that field one character long. */
+LIST_KERNEL(split) {
+    byte_span text = SPAN_ARG(0);
+    if (IS_NULL_ARG(0)) func_return_null(row->call, row->at);
+    if (IS_NULL_ARG(0) || IS_NULL_ARG(PATTERN_AT)) return list_add_span(list, text, err);
+    const matching *self;
+    TRY(enter_row(row, &self, err));
+    if (!text.length && !TEXT_ARG(PATTERN_AT)->length) return VOLLEY_OK;
+    size_t start = 0;
+    for (match_walk walk = {self->matcher, text}; start < text.length;
+         start = walk.from = walk.end) {
+        TRY(walk_on(&walk, err));
+        if (!walk.found) break;
+        if (walk.end == start) {
+            walk.start = walk.end = utf8_next(text, start);
+            if (walk.end == text.length) break;
+        }
+        TRY(list_add_span(list, span_from(span_until(text, walk.start), start), err));
+    }
+    return list_add_span(list, span_from(text, start), err);
 }
 
 ROW_KERNEL(escape, string_view) {
@@ -208,6 +321,15 @@ ROW_KERNEL(escape, string_view) {
         .bind = bind_pattern, .can_fail = has_unchecked_pattern
 #define EXTRACT(hook, options, ...)                                                                \
     REGEXP("regexp_extract", TEXT, extract, ALLOWS_KEEP | (options), __VA_ARGS__), .bind = (hook)
+#define EXTRACT_NAMED(options, ...)                                                                \
+    REGEXP("regexp_extract", TYPE_STRUCT, extract_named, options, __VA_ARGS__),                    \
+        .bind = bind_named_groups
+#define EXTRACT_ALL(hook, options, ...)                                                            \
+    REGEXP("regexp_extract_all", TEXT, extract_all, options, __VA_ARGS__), .bind = (hook)
+#define SPLIT(options, ...)                                                                        \
+    .name = "regexp_split_to_array", .aliases = {"string_split_regex", "str_split_regex"},         \
+    MAKES_TEXT(split, FUNC_CAN_FAIL | FUNC_TAKES_CONSTANTS, TEXT, TEXT, __VA_ARGS__),              \
+    .variant = (options), .bind = bind_list, .prepare = prepare
 #define REPLACE(options, ...)                                                                      \
     REGEXP("regexp_replace", TEXT, replace, ALLOWS_GLOBAL | (options), __VA_ARGS__),               \
         .bind = bind_pattern
@@ -231,6 +353,18 @@ const func_def regexp_functions[] = {
     {EXTRACT(bind_pattern, HAS_LETTERS, TEXT)},
     {EXTRACT(bind_numbered_group, 0, TYPE_INTEGER)},
     {EXTRACT(bind_numbered_group, HAS_LETTERS, TYPE_INTEGER, TEXT)},
+    {EXTRACT_NAMED(0, PARAM_ANY)},
+    {EXTRACT_NAMED(HAS_LETTERS, PARAM_ANY, TEXT)},
+    {EXTRACT_ALL(bind_list, 0, ),
+     .doc = "A list with every match, or one group of each, or a struct of its named groups.",
+     .example = {"regexp_extract_all('a1 b22', '\\d+')", "[1, 22]"}},
+    {EXTRACT_ALL(bind_list, 0, TYPE_INTEGER)},
+    {EXTRACT_ALL(bind_list, HAS_LETTERS, TYPE_INTEGER, TEXT)},
+    {EXTRACT_ALL(bind_named_list, 0, PARAM_ANY)},
+    {EXTRACT_ALL(bind_named_list, HAS_LETTERS, PARAM_ANY, TEXT)},
+    {SPLIT(0, ), .doc = "The list of the fields between matches.",
+     .example = {"regexp_split_to_array('a, b;c', '[,;] *')", "[a, b, c]"}},
+    {SPLIT(HAS_LETTERS, TEXT)},
     {REPLACE(0, TEXT),
      .doc = "Replaces the first match, or with the option `g` each one. In the replacement, `\\0` "
             "is the match and `\\1` to `\\9` are its groups.",

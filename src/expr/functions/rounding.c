@@ -2,7 +2,13 @@
 #include "expr/functions/row_kernel.h"
 #include <math.h>
 
-typedef enum rounding { ROUND_NEAREST, ROUND_TO_ZERO, ROUND_TO_FLOOR, ROUND_TO_CEILING } rounding;
+typedef enum rounding {
+    ROUND_NEAREST,
+    ROUND_NEAREST_EVEN,
+    ROUND_TO_ZERO,
+    ROUND_TO_FLOOR,
+    ROUND_TO_CEILING
+} rounding;
 
 static ALWAYS_INLINE int128 exact_load(const func_row *row, storage_kind storage) {
     if (storage == STORAGE_I32) return ARG(int32_t, 0);
@@ -55,6 +61,10 @@ static ALWAYS_INLINE int128 divide_rounding(int128 number, int128 unit, rounding
     int128 rest = number - quotient * unit;
     switch (mode) {
     case ROUND_NEAREST: return quotient + (rest >= unit / 2) - (-rest >= unit / 2);
+    case ROUND_NEAREST_EVEN: {
+        int128 least_away = unit / 2 + !(quotient & 1);
+        return quotient + (rest >= least_away) - (-rest >= least_away);
+    }
     case ROUND_TO_FLOOR: return quotient - (rest < 0);
     case ROUND_TO_CEILING: return quotient + (rest > 0);
     default: return quotient;
@@ -89,7 +99,7 @@ static volley_status bind_round_decimal(func_binding *call, volley_error *err) {
     }
     sql_type type = call->args[0]->type;
     bool may_grow = digits < 0 && !type.scale && type.precision < DECIMAL_DIGITS_MAX &&
-                    call->function->variant == ROUND_NEAREST;
+                    call->function->variant <= ROUND_NEAREST_EVEN;
     call->type = type_decimal(type.precision + may_grow, MIN(MAX(digits, 0), type.scale));
     return VOLLEY_OK;
 }
@@ -97,6 +107,7 @@ static volley_status bind_round_decimal(func_binding *call, volley_error *err) {
 static ALWAYS_INLINE double round_whole(double number, rounding mode) {
     switch (mode) {
     case ROUND_NEAREST: return round(number);
+    case ROUND_NEAREST_EVEN: return nearbyint(number);
     case ROUND_TO_FLOOR: return floor(number);
     case ROUND_TO_CEILING: return ceil(number);
     default: return trunc(number);
@@ -110,10 +121,11 @@ static ALWAYS_INLINE double round_float(double number, const func_row *row) {
     double unit = pow(10, fabs(digits));
     if (isinf(unit)) return digits < 0 && isfinite(number) ? 0 : number;
     double scaled = digits > 0 ? number * unit : number / unit;
-    /* Scaling can round up to a half that the number itself falls short of, as 2.675 does. */
-    if (mode == ROUND_NEAREST && digits > 0 && fabs(scaled - trunc(scaled)) == 0.5 &&
-        fma(fabs(number), unit, -fabs(scaled)) < 0)
-        scaled = trunc(scaled);
+    /* Scaling can round to a half that the number itself misses, as 2.675 does. */
+    if (mode <= ROUND_NEAREST_EVEN && digits > 0 && fabs(scaled - trunc(scaled)) == 0.5) {
+        double excess = fma(fabs(number), unit, -fabs(scaled));
+        if (excess != 0) scaled = excess < 0 ? trunc(scaled) : round(scaled);
+    }
     double rounded =
         digits > 0 ? round_whole(scaled, mode) / unit : round_whole(scaled, mode) * unit;
     return isfinite(rounded) ? rounded : number;
@@ -140,14 +152,14 @@ ROW_FORMULA(f64_sign, int32_t, COMPARE(ARG(double, 0), 0))
 #define ROUNDING(function_name, alias, mode, type, digits, function, function_flags)               \
     .name = (function_name), .aliases = {alias}, .params = {type, digits}, .result = PARAM_ANY,    \
     .flags = (function_flags), .variant = (mode), .kernel = function
-#define ROUND_INTEGER(name, mode, type, digits)                                                    \
-    { ROUNDING(name, NULL, mode, type, digits, exact_round, EXACT_FLAGS) }
-#define ROUND_INTEGERS(name, mode, digits)                                                         \
-    ROUND_INTEGER(name, mode, TYPE_BIGINT, digits),                                                \
-        ROUND_INTEGER(name, mode, TYPE_TINYINT, digits),                                           \
-        ROUND_INTEGER(name, mode, TYPE_SMALLINT, digits),                                          \
-        ROUND_INTEGER(name, mode, TYPE_INTEGER, digits),                                           \
-        ROUND_INTEGER(name, mode, TYPE_HUGEINT, digits)
+#define ROUND_INTEGER(name, alias, mode, type, digits)                                             \
+    { ROUNDING(name, alias, mode, type, digits, exact_round, EXACT_FLAGS) }
+#define ROUND_INTEGERS(name, alias, mode, digits)                                                  \
+    ROUND_INTEGER(name, alias, mode, TYPE_BIGINT, digits),                                         \
+        ROUND_INTEGER(name, alias, mode, TYPE_TINYINT, digits),                                    \
+        ROUND_INTEGER(name, alias, mode, TYPE_SMALLINT, digits),                                   \
+        ROUND_INTEGER(name, alias, mode, TYPE_INTEGER, digits),                                    \
+        ROUND_INTEGER(name, alias, mode, TYPE_HUGEINT, digits)
 #define ROUND_FRACTIONS(name, alias, mode, digits, ...)                                            \
     {ROUNDING(name, alias, mode, TYPE_DOUBLE, digits, f64_round, ROW_TOTAL), __VA_ARGS__},         \
         {ROUNDING(name, alias, mode, TYPE_FLOAT, digits, f32_round, ROW_TOTAL)}, {                 \
@@ -185,14 +197,18 @@ const func_def rounding_functions[] = {
                            "zero. A negative count rounds to tens, hundreds and so on.",
                     .example = {"round(2.345, 2)", "2.35"}),
     ROUND_FRACTIONS("round", NULL, ROUND_NEAREST, TYPE_INTEGER, ),
-    ROUND_INTEGERS("round", ROUND_NEAREST, 0),
-    ROUND_INTEGERS("round", ROUND_NEAREST, TYPE_INTEGER),
+    ROUND_INTEGERS("round", NULL, ROUND_NEAREST, 0),
+    ROUND_INTEGERS("round", NULL, ROUND_NEAREST, TYPE_INTEGER),
+    ROUND_FRACTIONS("round_even", "roundbankers", ROUND_NEAREST_EVEN, TYPE_INTEGER,
+                    .doc = "Rounds to so many decimals, halves to the even neighbour.",
+                    .example = {"round_even(2.345, 2)", "2.34"}),
+    ROUND_INTEGERS("round_even", "roundbankers", ROUND_NEAREST_EVEN, TYPE_INTEGER),
     ROUND_FRACTIONS("trunc", NULL, ROUND_TO_ZERO, 0,
                     .doc = "Rounds toward zero, to a whole number or to so many decimals.",
                     .example = {"trunc(-2.7)", "-2"}),
     ROUND_FRACTIONS("trunc", NULL, ROUND_TO_ZERO, TYPE_INTEGER, ),
-    ROUND_INTEGER("trunc", ROUND_TO_ZERO, PARAM_INTEGER, 0),
-    ROUND_INTEGER("trunc", ROUND_TO_ZERO, PARAM_INTEGER, TYPE_INTEGER),
+    ROUND_INTEGER("trunc", NULL, ROUND_TO_ZERO, PARAM_INTEGER, 0),
+    ROUND_INTEGER("trunc", NULL, ROUND_TO_ZERO, PARAM_INTEGER, TYPE_INTEGER),
     ROUND_FRACTIONS("floor", NULL, ROUND_TO_FLOOR, 0, .doc = "Rounds down.",
                     .example = {"floor(-2.1)", "-3"}),
     ROUND_FRACTIONS("ceil", "ceiling", ROUND_TO_CEILING, 0, .doc = "Rounds up.",

@@ -13,6 +13,10 @@
 #define ROW_TOTAL (FUNC_STRICT | FUNC_TAKES_CONSTANTS)
 #define ROW_PARTIAL (ROW_TOTAL | FUNC_CAN_FAIL)
 
+/* The fields of a row whose kernel gives this type. The parameters come last. */
+#define GIVES(type, function, function_flags, ...)                                                 \
+    .params = {__VA_ARGS__}, .result = (type), .flags = (function_flags), .kernel = function
+
 typedef struct func_row {
     func_call *call;
     size_t at;
@@ -23,6 +27,8 @@ typedef struct func_row {
 
 #define ARG(type, n) (((const type *)row->values[n])[row->at & row->masks[n]])
 #define TEXT_ARG(n) (&ARG(string_view, n))
+#define HAS_ARG(n) (row->values[n] != NULL)
+#define IS_NULL_ARG(n) (!vector_is_valid(&row->call->args[n], row->at))
 
 static ALWAYS_INLINE func_row func_first_row(func_call *call) {
     func_row row = {.call = call, .variant = call->node->function->variant};

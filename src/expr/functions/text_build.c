@@ -96,20 +96,11 @@ ROW_KERNEL(pad, string_view) {
                                     : put_cycle(span_put(bytes, text), filler, length));
 }
 
-/* An accent stays behind its letter, and a flag stays whole. */
 static void reverse_graphemes(char *out, byte_span text) {
-    int32_t state = 0, previous = 0;
-    size_t start = 0;
-    for (size_t next = 0; next < text.length;) {
-        size_t at = next;
-        int32_t code_point = utf8_decode(text, &next);
-        if (at && utf8proc_grapheme_break_stateful(previous, code_point, &state)) {
-            memcpy(out + text.length - at, text.bytes + start, at - start);
-            start = at;
-        }
-        previous = code_point;
+    for (size_t start = 0, end; start < text.length; start = end) {
+        end = utf8_next_grapheme(text, start);
+        memcpy(out + text.length - end, text.bytes + start, end - start);
     }
-    span_put(out, span_from(text, start));
 }
 
 ROW_KERNEL(reverse, string_view) {
@@ -121,6 +112,19 @@ ROW_KERNEL(reverse, string_view) {
         reverse_graphemes(bytes, text);
     }
     return text_return(out, bytes, bytes + text.length);
+}
+
+ROW_KERNEL(overlay, string_view) {
+    byte_span text = SPAN_ARG(0), patch = SPAN_ARG(1);
+    int64_t position = ARG(int64_t, 2), after;
+    int64_t count =
+        HAS_ARG(3) && ARG(int64_t, 3) >= 0 ? ARG(int64_t, 3) : (int64_t)utf8_count(patch);
+    if (__builtin_add_overflow(position, count, &after)) after = INT64_MAX;
+    byte_span head = span_until(text, utf8_skip(text, (uint64_t)MAX(position, 1) - 1));
+    byte_span tail = span_from(text, utf8_skip(text, (uint64_t)MAX(after, 1) - 1));
+    char *bytes;
+    TRY(utf8_reserve(head.length + patch.length + tail.length, row->call->scratch, &bytes, err));
+    return text_return(out, bytes, span_put(span_put(span_put(bytes, head), patch), tail));
 }
 
 ROW_KERNEL(character, string_view) {
@@ -161,6 +165,13 @@ const func_def text_build_functions[] = {
      MAKES_TEXT(replace, ROW_PARTIAL, TYPE_VARCHAR, TYPE_VARCHAR, TYPE_VARCHAR),
      .doc = "Replaces each occurrence of the second text by the third.",
      .example = {"replace('a-b-c', '-', '+')", "a+b+c"}},
+    {.name = "overlay",
+     MAKES_TEXT(overlay, ROW_TOTAL, TYPE_VARCHAR, TYPE_VARCHAR, TYPE_BIGINT),
+     .doc = "Writes the second text over the first from a position, in place of so many characters "
+            "or of as many as it has.",
+     .example = {"overlay('volley' PLACING 'a' FROM 2 FOR 1)", "valley"}},
+    {.name = "overlay",
+     MAKES_TEXT(overlay, ROW_TOTAL, TYPE_VARCHAR, TYPE_VARCHAR, TYPE_BIGINT, TYPE_BIGINT)},
     {.name = "repeat",
      MAKES_TEXT(repeat, ROW_PARTIAL, TYPE_VARCHAR, TYPE_BIGINT),
      .doc = "The text n times over.",

@@ -3,7 +3,25 @@
 #include "expr/functions/text_kernel.h"
 #include <utf8proc.h>
 
-ROW_FORMULA(character_count, int64_t, utf8_count(SPAN_ARG(0)))
+/* The variant of the functions that count: whether they do so in graphemes or in code points. */
+enum { IN_GRAPHEMES = 1 };
+
+static ALWAYS_INLINE int64_t count_units(const func_row *row) {
+    byte_span text = SPAN_ARG(0);
+    if (row->variant != IN_GRAPHEMES || utf8_is_ascii(text)) return (int64_t)utf8_count(text);
+    int64_t count = 0;
+    for (size_t at = 0; at < text.length; at = utf8_next_grapheme(text, at)) count++;
+    return count;
+}
+
+static size_t skip_graphemes(byte_span text, uint64_t count) {
+    size_t at = 0;
+    for (; count && at < text.length; count--) at = utf8_next_grapheme(text, at);
+    return at;
+}
+
+ROW_FORMULA(character_count, int64_t, count_units(row))
+ROW_FORMULA(bit_count, int64_t, 8 * (int64_t)TEXT_ARG(0)->length)
 ROW_FORMULA(byte_count, int64_t, TEXT_ARG(0)->length)
 /* The variant is the result for empty text. */
 ROW_FORMULA(first_code_point, int32_t,
@@ -16,33 +34,33 @@ ROW_KERNEL(position, int64_t) {
 }
 
 /* The characters from `start` up to `end`, counted from 0. Either may lie outside the text. */
-static ALWAYS_INLINE string_view slice(byte_span text, int64_t start, int64_t end) {
-    start = MAX(start, 0);
-    text = span_from(text, utf8_skip(text, (uint64_t)start));
-    return span_view(span_until(text, end > start ? utf8_skip(text, (uint64_t)(end - start)) : 0));
+static ALWAYS_INLINE string_view slice(const func_row *row, int64_t start, int64_t end) {
+    byte_span text = SPAN_ARG(0);
+    bool in_graphemes = row->variant == IN_GRAPHEMES && !utf8_is_ascii(text);
+    uint64_t skipped = (uint64_t)MAX(start, 0), kept = (uint64_t)MAX(end, MAX(start, 0)) - skipped;
+    text = span_from(text, in_graphemes ? skip_graphemes(text, skipped) : utf8_skip(text, skipped));
+    return span_view(
+        span_until(text, in_graphemes ? skip_graphemes(text, kept) : utf8_skip(text, kept)));
 }
 
 ROW_KERNEL(substring, string_view) {
-    byte_span text = SPAN_ARG(0);
     int64_t position = ARG(int64_t, 1), other_end = INT64_MAX;
-    int64_t start = position >= 0 ? position - 1 : (int64_t)utf8_count(text) + position;
+    int64_t start = position >= 0 ? position - 1 : count_units(row) + position;
     if (row->values[2] && __builtin_add_overflow(start, ARG(int64_t, 2), &other_end))
         other_end = start < 0 ? INT64_MIN : INT64_MAX;
-    *out = slice(text, MIN(start, other_end), MAX(start, other_end));
+    *out = slice(row, MIN(start, other_end), MAX(start, other_end));
     return VOLLEY_OK;
 }
 
 ROW_KERNEL(left, string_view) {
     int64_t count = ARG(int64_t, 1);
-    *out = slice(SPAN_ARG(0), 0, count >= 0 ? count : (int64_t)utf8_count(SPAN_ARG(0)) + count);
+    *out = slice(row, 0, count >= 0 ? count : count_units(row) + count);
     return VOLLEY_OK;
 }
 
 ROW_KERNEL(right, string_view) {
     int64_t count = ARG(int64_t, 1);
-    *out = slice(SPAN_ARG(0),
-                 count >= 0 ? (int64_t)utf8_count(SPAN_ARG(0)) - count : -MAX(count, -INT64_MAX),
-                 INT64_MAX);
+    *out = slice(row, count >= 0 ? count_units(row) - count : -MAX(count, -INT64_MAX), INT64_MAX);
     return VOLLEY_OK;
 }
 
@@ -94,8 +112,19 @@ ROW_KERNEL(split_part, string_view) {
     return VOLLEY_OK;
 }
 
-#define TOTAL(result_type, function, ...)                                                          \
-    .params = {__VA_ARGS__}, .result = (result_type), .flags = ROW_TOTAL, .kernel = function
+LIST_KERNEL(split) {
+    byte_span rest = SPAN_ARG(0), piece;
+    if (IS_NULL_ARG(0)) func_return_null(row->call, row->at);
+    if (IS_NULL_ARG(0) || IS_NULL_ARG(1)) return list_add_span(list, rest, err);
+    for (bool has_more = rest.length || TEXT_ARG(1)->length; has_more;) {
+        has_more = take_field(&rest, SPAN_ARG(1), &piece);
+        TRY(list_add_span(list, piece, err));
+    }
+    return VOLLEY_OK;
+}
+
+#define TOTAL(result_type, function, ...) GIVES(result_type, function, ROW_TOTAL, __VA_ARGS__)
+#define GRAPHEMES(...) TOTAL(__VA_ARGS__), .variant = IN_GRAPHEMES
 #define TRIM(sides, ...) TOTAL(TYPE_VARCHAR, trim, __VA_ARGS__), .variant = (sides)
 
 const func_def text_functions[] = {
@@ -112,6 +141,10 @@ const func_def text_functions[] = {
      TOTAL(TYPE_BIGINT, byte_count, TYPE_BLOB),
      .doc = "Counts the bytes of a blob.",
      .example = {"octet_length('ab'::BLOB)", "2"}},
+    {.name = "bit_length",
+     TOTAL(TYPE_BIGINT, bit_count, TYPE_VARCHAR),
+     .doc = "Counts the bits of text.",
+     .example = {"bit_length('é')", "16"}},
     {.name = "ascii",
      TOTAL(TYPE_INTEGER, first_code_point, TYPE_VARCHAR),
      .doc = "The first code point, or 0 for empty text.",
@@ -144,6 +177,23 @@ const func_def text_functions[] = {
      TOTAL(TYPE_VARCHAR, right, TYPE_VARCHAR, TYPE_BIGINT),
      .doc = "The last n characters, or all but the first -n.",
      .example = {"right('volley', 2)", "ey"}},
+    {.name = "length_grapheme",
+     GRAPHEMES(TYPE_BIGINT, character_count, TYPE_VARCHAR),
+     .doc = "Counts graphemes: what readers see as one character, such as a letter with accents.",
+     .example = {"length_grapheme('🇫🇷')", "1"}},
+    {.name = "substring_grapheme",
+     GRAPHEMES(TYPE_VARCHAR, substring, TYPE_VARCHAR, TYPE_BIGINT, TYPE_BIGINT),
+     .doc = "`substring`, in graphemes.",
+     .example = {"substring_grapheme('🇫🇷🇩🇪🇮🇹', 2, 1)", "🇩🇪"}},
+    {.name = "substring_grapheme", GRAPHEMES(TYPE_VARCHAR, substring, TYPE_VARCHAR, TYPE_BIGINT)},
+    {.name = "left_grapheme",
+     GRAPHEMES(TYPE_VARCHAR, left, TYPE_VARCHAR, TYPE_BIGINT),
+     .doc = "`left`, in graphemes.",
+     .example = {"left_grapheme('🇫🇷🇩🇪', 1)", "🇫🇷"}},
+    {.name = "right_grapheme",
+     GRAPHEMES(TYPE_VARCHAR, right, TYPE_VARCHAR, TYPE_BIGINT),
+     .doc = "`right`, in graphemes.",
+     .example = {"right_grapheme('🇫🇷🇩🇪', 1)", "🇩🇪"}},
     {.name = "trim",
      TRIM(TRIM_START | TRIM_END, TYPE_VARCHAR),
      .doc = "Removes spaces, or any of the given characters, from both ends.",
@@ -164,5 +214,12 @@ const func_def text_functions[] = {
      .doc =
          "The nth field between separators, from the end if n is negative. Empty if there is none.",
      .example = {"split_part('a,b,c', ',', 2)", "b"}},
+    {.name = "string_split",
+     .aliases = {"str_split", "split", "string_to_array"},
+     MAKES_TEXT(split, FUNC_TAKES_CONSTANTS, TYPE_VARCHAR, TYPE_VARCHAR),
+     .bind = func_bind_as_list,
+     .doc = "The list of the fields between separators. An empty separator splits into characters, "
+            "and NULL not at all.",
+     .example = {"string_split('a,b,c', ',')", "[a, b, c]"}},
     {0},
 };

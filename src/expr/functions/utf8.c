@@ -2,19 +2,26 @@
 
 #include <utf8proc.h>
 
-int32_t utf8_decode(byte_span text, size_t *at) {
-    uint8_t lead = (uint8_t)text.bytes[*at];
-    int32_t code_point = lead;
-    utf8proc_ssize_t length =
-        lead < 0x80 ? 1
-                    : utf8proc_iterate((const uint8_t *)text.bytes + *at,
-                                       (utf8proc_ssize_t)(text.length - *at), &code_point);
+int32_t utf8_decode_long(byte_span text, size_t *at) {
+    int32_t code_point;
+    utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)text.bytes + *at,
+                                               (utf8proc_ssize_t)(text.length - *at), &code_point);
     *at += (size_t)MAX(length, 1);
     return length > 0 ? code_point : '?';
 }
 
-char *utf8_encode(char *out, int32_t code_point) {
+char *utf8_encode_long(char *out, int32_t code_point) {
     return out + utf8proc_encode_char(code_point, (uint8_t *)out);
+}
+
+size_t utf8_next_grapheme(byte_span text, size_t at) {
+    int32_t state = 0, previous = utf8_decode(text, &at);
+    for (size_t next = at; at < text.length; at = next) {
+        int32_t code_point = utf8_decode(text, &next);
+        if (utf8proc_grapheme_break_stateful(previous, code_point, &state)) break;
+        previous = code_point;
+    }
+    return at;
 }
 
 /* Flips the case of the 26 letters from `first`, among eight ASCII bytes. */

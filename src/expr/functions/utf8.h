@@ -18,6 +18,12 @@ static ALWAYS_INLINE byte_span span_from(byte_span text, size_t offset) {
 static ALWAYS_INLINE byte_span span_until(byte_span text, size_t offset) {
     return (byte_span){text.bytes, offset};
 }
+static ALWAYS_INLINE bool span_equal(byte_span a, byte_span b) {
+    return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+}
+static ALWAYS_INLINE bool span_is(byte_span text, const char *word) {
+    return span_equal(text, (byte_span){word, strlen(word)});
+}
 static ALWAYS_INLINE string_view span_view(byte_span text) {
     return string_make_padded(text.bytes, (uint32_t)text.length);
 }
@@ -76,10 +82,23 @@ static ALWAYS_INLINE size_t utf8_skip(byte_span text, uint64_t count) {
     return at;
 }
 
-/* Reads the character at *at, and moves past it. */
-int32_t utf8_decode(byte_span text, size_t *at);
+/* The offset of the grapheme after the one at `at`. An accent stays with its letter, and a flag
+ * stays whole. */
+size_t utf8_next_grapheme(byte_span text, size_t at);
+
+int32_t utf8_decode_long(byte_span text, size_t *at);
+char *utf8_encode_long(char *out, int32_t code_point);
+/* Reads the character at *at, and moves past it. A malformed byte reads as a question mark. */
+static ALWAYS_INLINE int32_t utf8_decode(byte_span text, size_t *at) {
+    return text.bytes[*at] & 0x80 ? utf8_decode_long(text, at) : text.bytes[(*at)++];
+}
 /* Returns the end of what it wrote. */
-char *utf8_encode(char *out, int32_t code_point);
+static ALWAYS_INLINE char *utf8_encode(char *out, int32_t code_point) {
+    if (code_point >= 0x80) return utf8_encode_long(out, code_point);
+    *out = (char)code_point;
+    return out + 1;
+}
+
 /* Maps one character to one character. */
 MUST_USE volley_status utf8_change_case(byte_span text, bool to_upper, arena *owner,
                                         string_view *out, volley_error *err);

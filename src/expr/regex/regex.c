@@ -138,8 +138,7 @@ static volley_status compile(regex *self, program *target, regex_form form, voll
 }
 
 static bool holds(const program *self, byte_span pattern) {
-    return self && self->codes[REGEX_PLAIN] && self->source_length == pattern.length &&
-           memcmp(self->source.data, pattern.bytes, pattern.length) == 0;
+    return self && self->codes[REGEX_PLAIN] && span_equal(source_of(self), pattern);
 }
 
 static volley_status load(regex *self, program *target, byte_span pattern, volley_error *err) {

@@ -53,6 +53,15 @@ static volley_status parse_substring(parser *p, ast_expr *call, volley_error *er
     return VOLLEY_OK;
 }
 
+static volley_status parse_overlay(parser *p, ast_expr *call, volley_error *err) {
+    TRY(parse_arg(p, call, err));
+    if (!parser_accept(p, "placing")) return parse_more_args(p, call, err);
+    TRY(parse_arg(p, call, err));
+    TRY(parser_expect(p, "from", err));
+    TRY(parse_arg(p, call, err));
+    return parser_accept(p, "for") ? parse_arg(p, call, err) : VOLLEY_OK;
+}
+
 static volley_status parse_trim(parser *p, ast_expr *call, volley_error *err) {
     if (parser_accept(p, "leading"))
         call->text = "ltrim";
@@ -124,10 +133,11 @@ volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
         const char *name;
         volley_status (*parse)(parser *, ast_expr *, volley_error *);
     } forms[] = {{"extract", parse_extract},
+                 {"overlay", parse_overlay},
                  {"position", parse_position},
                  {"substring", parse_substring},
                  {"trim", parse_trim}};
-    PARSER_REFUSE(p, {"columns"}, {"unnest"}, {"overlay"});
+    PARSER_REFUSE(p, {"columns"}, {"unnest"});
     ast_expr *call = NEED(parser_new_expr(p, AST_CALL, parser_position(p), NULL, NULL));
     const char *spelling = p->current->token.spelling;
     const char *lowered = *spelling ? NEED(arena_printf(p->owner, "%s", spelling)) : NULL;

@@ -69,6 +69,7 @@ static const infix infixes[] = {
     {"%", PRECEDENCE_MULTIPLY, AST_OPERATOR},
     {"^", PRECEDENCE_POWER, AST_OPERATOR},
     {"**", PRECEDENCE_POWER, AST_OPERATOR, "^"},
+    {"!", PRECEDENCE_CAST, AST_CALL, "factorial"},
     {"::", PRECEDENCE_CAST, AST_CAST},
 };
 
@@ -205,9 +206,10 @@ static volley_status parse_in(parser *p, ast_expr *node, volley_error *err) {
     return VOLLEY_OK;
 }
 
-/* SIMILAR is followed by TO, and ~* stands for a last argument of 'i'. */
+/* ! has no right operand, SIMILAR is followed by TO, and ~* stands for a last argument of 'i'. */
 static volley_status parse_infix_call(parser *p, const infix *op, ast_expr *node,
                                       volley_error *err) {
+    if (!strcmp(op->spelling, "!")) return VOLLEY_OK;
     if (!strcmp(op->spelling, "similar")) TRY(parser_expect(p, "to", err));
     TRY(parse_arg_above(p, op->level, node, err));
     if (!strstr(op->spelling, "~*")) return VOLLEY_OK;
@@ -254,7 +256,7 @@ static volley_status refuse_infix(parser *p, volley_error *err) {
     if (parser_at_pair(p, "at", "time"))
         return sql_unsupported(err, parser_position(p), "AT TIME ZONE");
     PARSER_REFUSE(p, {"collate"}, {"[", "a subscript"}, {"->", "the operator ->"},
-                  {"->>", "the operator ->>"}, {"&&", "the operator &&"}, {"!", "the operator !"},
+                  {"->>", "the operator ->>"}, {"&&", "the operator &&"},
                   {":=", "a named argument"}, {"=>", "a named argument"},
                   {".", "a field or method of a value"});
     return VOLLEY_OK;
