@@ -1,6 +1,7 @@
 """Functions, aggregates and text conversions against DuckDB, on extreme and random values."""
 
 import itertools
+import json
 import math
 import operator
 import random
@@ -157,6 +158,27 @@ def make_pools():
         "👍🏽",
         "\n",
     ]
+
+    def document(depth=3):
+        kind = rng.random() if depth else 1
+        if kind < 0.35:
+            return {key: document(depth - 1) for key in rng.sample(keys, rng.randint(0, 4))}
+        if kind < 0.65:
+            return some(rng.randint(0, 3), lambda: document(depth - 1))
+        strings = ["", "a", "12", 'é"\\/\n\b\x1f🙂', "longer than twelve bytes"]
+        return rng.choice([None, True, False, 0, 1, -7, 2**63, -(2**63), 2.5, 1e-3, *strings])
+
+    def damaged():
+        text = json.dumps(document(2))
+        at = rng.randrange(len(text) + 1)
+        patch = rng.choice(["", "", *'[]{}:,"\\ 0.-ex'])
+        text = text[:at] + patch + text[at + rng.randrange(2) :]
+        return re.sub(r",\s*([\]}])", r"\1", text)  # DuckDB allows a last comma.
+
+    keys = ["a", "b", "c", "0", "a/b", "é.~"]
+    documents = some(150, lambda: json.dumps(document(), indent=rng.choice([None, 1])))
+    steps = [".a", ".b", ".0", '."é.~"', "[0]", "[1]", "[-1]", "[#-2]", "[#]"]
+    pointers = words(["/a", "/b", "/0", "/1", "/01", "/-", "/a~1b", "/é.~0"], 20, 2)
     lines = [*"aabbéÉA1 ,.", "\n", "\v", "🙂"]
     parts = "millennium century decade year quarter month week day hour minute second ms us dow"
     return {
@@ -209,6 +231,11 @@ def make_pools():
         "slash": typed("VARCHAR", "system", "both_slash", "forward_slash", "backslash"),
         "bytes": typed("BLOB", *words(["a", "?", "\\xC3\\xA9", "\\xFF", "\\x00"], 60, 5)),
         "finite": typed("DOUBLE", *(x for x in floats if x not in ("inf", "-inf", "nan"))),
+        "json": typed("JSON", *documents),
+        "damaged": typed("VARCHAR", *some(400, damaged)),
+        "route": typed(
+            "VARCHAR", *keys, *pointers, *("$" + s for s in words(steps, 30, 2)), "$.", "$[a]"
+        ),
         "uuid": typed("UUID", "0" * 32, "f" * 32, *some(5, lambda: rng.randbytes(16).hex())),
         "blob": typed("BLOB", "", *words(["a", "'", '"', "\\x00", "\\xFf", "\\x5C", "~"], 20, 20)),
     }
@@ -315,6 +342,19 @@ EXPRESSIONS = [
     *expand("{}($line, $regex)", "regexp_extract_all regexp_split_to_array"),
     "regexp_extract_all($line, $regex, $digits, 'i')",
     "regexp_escape($line || $noise)",
+    *expand("$json {} ${}", "-> ->>", "route small"),
+    *expand("json_{}($json, $route)", "value exists type keys array_length"),
+    *expand("{}($json)", "json json_type json_keys json_array_length json_pretty to_json"),
+    *expand("json_extract{}($json, '$.{}')", "_string _path", "* *[*] .a .* **[0] .[1] a.**"),
+    *expand("json_{}($json, '$[*]')", "value exists type keys array_length"),
+    "json_valid($damaged)",
+    "$damaged::JSON",
+    "json_contains($json, $json)",
+    *expand("{}($json AS {})", "CAST TRY_CAST", "VARCHAR BIGINT DOUBLE DECIMAL(9,2) BOOLEAN"),
+    *expand("to_json(${})", "bool huge line date ts span uuid blob"),
+    *expand("${}::JSON", "bool big date"),
+    "json_object($piece, $json, 'b', json_array($int, $text))",
+    "coalesce($json, '1') = $json",
     "$subject GLOB $glob",
     "$glob NOT GLOB $glob",
     *expand("{}(${})", PARTS, "date ts"),

@@ -3,8 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Returns where the next `length` bytes and a NUL go. */
-static char *text_reserve(text_builder *text, size_t length) {
+char *text_reserve(text_builder *text, size_t length) {
     if (text->failed) return NULL;
     if (text->length + length >= text->capacity) {
         size_t capacity = MAX(64, 2 * (text->length + length));
@@ -16,17 +15,6 @@ static char *text_reserve(text_builder *text, size_t length) {
         text->capacity = capacity;
     }
     return text->data + text->length;
-}
-
-void text_append(text_builder *text, const char *bytes, size_t length) {
-    char *end = text_reserve(text, length);
-    if (!end || !length) return;
-    memcpy(end, bytes, length);
-    text->length += length;
-}
-
-void text_put(text_builder *text, const char *piece) {
-    text_append(text, piece, strlen(piece));
 }
 
 void text_printf(text_builder *text, const char *format, ...) {

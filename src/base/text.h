@@ -11,8 +11,19 @@ typedef struct text_builder {
     bool failed;
 } text_builder;
 
-void text_append(text_builder *text, const char *bytes, size_t length);
-void text_put(text_builder *text, const char *piece);
+/* Returns where the next `length` bytes and a NUL go, or NULL if memory has run out. */
+char *text_reserve(text_builder *text, size_t length);
+
+static inline void text_append(text_builder *text, const char *bytes, size_t length) {
+    if (!length || (length >= text->capacity - text->length && !text_reserve(text, length))) return;
+    memcpy(text->data + text->length, bytes, length);
+    text->length += length;
+}
+
+static inline void text_put(text_builder *text, const char *piece) {
+    text_append(text, piece, strlen(piece));
+}
+
 PRINTF(2) void text_printf(text_builder *text, const char *format, ...);
 /* The text so far, terminated and owned by the arena, or NULL if memory ran out. */
 MUST_USE const char *text_finish(text_builder *text);

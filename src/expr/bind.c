@@ -48,6 +48,8 @@ static sql_type common_number(sql_type a, sql_type b, meeting purpose) {
 /* Whether `from` gives way to `to` where they meet. They are not both numbers. */
 static bool yields(sql_type from, sql_type to, meeting purpose) {
     if (from.id == TYPE_NULL) return true;
+    if (from.is_json) return purpose != MEET_AS_VALUES && to.id != TYPE_NULL;
+    if (to.is_json) return purpose == MEET_AS_VALUES;
     if (from.id == TYPE_BOOLEAN)
         return type_is_integer(to) || (purpose == MEET_TO_EQUATE && type_is_numeric(to));
     if (from.id == TYPE_VARCHAR)

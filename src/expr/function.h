@@ -107,7 +107,8 @@ extern const func_def arithmetic_functions[], rounding_functions[], math_functio
     date_part_functions[], date_format_functions[], general_functions[];
 extern const func_def regexp_functions[], text_unicode_functions[], text_format_functions[],
     text_path_functions[], text_similarity_functions[], text_encoding_functions[],
-    digest_functions[], integer_functions[], random_functions[];
+    digest_functions[], integer_functions[], random_functions[], json_query_functions[],
+    json_build_functions[];
 
 /* Not callable by name: rounds a TIMESTAMP to a multiple of a BIGINT count of microseconds. */
 extern const func_def func_round_timestamp;

@@ -9,7 +9,7 @@ static const func_def *const tables[] = {
     general_functions,       regexp_functions,     text_unicode_functions,
     text_format_functions,   text_path_functions,  text_similarity_functions,
     text_encoding_functions, digest_functions,     integer_functions,
-    random_functions,
+    random_functions,        json_query_functions, json_build_functions,
 };
 
 const func_def *func_next(func_cursor *cursor) {

@@ -51,7 +51,7 @@ static bool is_local_instant(sql_type type) {
 
 bool widen_types(const sql_type *types, size_t count, sql_type *out) {
     numeric_demand demand = {0};
-    size_t typed = 0, numeric = 0, instants = 0, zoned = 0, times = 0;
+    size_t typed = 0, numeric = 0, instants = 0, zoned = 0, times = 0, texts = 0;
     *out = type_of(TYPE_NULL);
     for (size_t i = 0; i < count; i++) {
         typed += types[i].id != TYPE_NULL;
@@ -59,9 +59,12 @@ bool widen_types(const sql_type *types, size_t count, sql_type *out) {
         instants += is_local_instant(types[i]);
         zoned += type_is_zoned(types[i].id);
         times += type_is_time_of_day(types[i].id);
+        texts += types[i].id == TYPE_VARCHAR;
         add_demand(&demand, types[i]);
-        if (types[i].id > out->id) *out = types[i];
+        if (types[i].id > out->id || (out->is_json && type_is_plain_text(types[i])))
+            *out = types[i];
     }
-    if (typed <= 1 || instants == typed || zoned == typed || times == typed) return true;
+    if (typed <= 1 || instants == typed || zoned == typed || times == typed || texts == typed)
+        return true;
     return numeric == typed && meet_demand(&demand, out);
 }

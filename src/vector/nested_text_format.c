@@ -85,6 +85,9 @@ void nested_print(text_builder *text, const value *item) {
         if (i) text_put(text, ", ");
         if (is_map) {
             print_entry(text, &items, i, item->type);
+        } else if (type_element(item->type).is_json) { /* Unquoted, the list reads as JSON. */
+            value element = nested_value(&items, i, type_element(item->type));
+            value_print(text, &element);
         } else {
             print_item(text, &items, i, type_element(item->type));
         }

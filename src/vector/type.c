@@ -74,7 +74,7 @@ volley_status type_struct(const field *fields, size_t count, sql_type *out, voll
 
 bool type_equal(sql_type a, sql_type b) {
     if (a.id != b.id || a.precision != b.precision || a.scale != b.scale) return false;
-    if (a.member_count != b.member_count) return false;
+    if (a.is_json != b.is_json || a.member_count != b.member_count) return false;
     for (uint32_t i = 0; a.members != b.members && i < a.member_count; i++) {
         if (a.id == TYPE_STRUCT && strcmp(a.members[i].name, b.members[i].name) != 0) return false;
         if (!type_equal(a.members[i].type, b.members[i].type)) return false;
@@ -109,7 +109,7 @@ type_label type_name(sql_type type) {
     if (type.id == TYPE_DECIMAL) {
         snprintf(label.text, sizeof label.text, "DECIMAL(%d,%d)", type.precision, type.scale);
     } else {
-        snprintf(label.text, sizeof label.text, "%s", types[type.id].name);
+        snprintf(label.text, sizeof label.text, "%s", type.is_json ? "JSON" : types[type.id].name);
     }
     return label;
 }

@@ -61,6 +61,7 @@ typedef struct field field;
 typedef struct sql_type {
     type_id id;
     uint8_t precision, scale;
+    bool is_json; /* JSON is a VARCHAR with casts of its own. */
     uint32_t member_count;
     const field *members;
 } sql_type;
@@ -75,6 +76,12 @@ static inline sql_type type_of(type_id id) {
 }
 static inline sql_type type_decimal(int precision, int scale) {
     return (sql_type){.id = TYPE_DECIMAL, .precision = (uint8_t)precision, .scale = (uint8_t)scale};
+}
+static inline sql_type type_json(void) {
+    return (sql_type){.id = TYPE_VARCHAR, .is_json = true};
+}
+static inline bool type_is_plain_text(sql_type type) {
+    return type.id == TYPE_VARCHAR && !type.is_json;
 }
 static inline bool type_is_integer(sql_type type) {
     return type.id >= TYPE_TINYINT && type.id <= TYPE_UBIGINT;

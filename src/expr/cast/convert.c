@@ -121,11 +121,12 @@ volley_status cast_kernel(void *out, func_call *call, volley_error *err) {
         memset(out, 0, call->count * storage_width(type_storage(to)));
         return VOLLEY_OK;
     }
-    if (type_equal(in->type, to)) {
+    if (type_equal(in->type, to) || (in->type.is_json && to.id == TYPE_VARCHAR)) {
         memcpy(out, in->values, call->count * storage_width(in->storage));
         call->is_narrow = vector_is_narrow(in);
         return VOLLEY_OK;
     }
+    if (to.is_json || in->type.is_json) return cast_json(out, call, err);
     if (to.id == TYPE_VARCHAR) return cast_to_text(out, call, err);
     switch (in->type.id) {
     case TYPE_VARCHAR: return cast_from_text(out, call, err);

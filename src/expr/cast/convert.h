@@ -6,6 +6,7 @@
 func_kernel cast_number;
 /* Between VARCHAR and any other type. */
 func_kernel cast_to_text, cast_from_text;
+func_kernel cast_json;
 
 /* Deals with a row that the target type cannot hold: an error, unless the row is NULL or the cast
  * is TRY_CAST. The caller still stores a safe value. */

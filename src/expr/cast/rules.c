@@ -22,6 +22,7 @@ static bool is_number_or_boolean(sql_type type) {
 
 bool cast_exists(sql_type from, sql_type to) {
     if (from.id == TYPE_NULL || to.id == TYPE_VARCHAR || type_equal(from, to)) return true;
+    if (from.is_json) return to.id != TYPE_NULL;
     if (type_is_nested(from) || type_is_nested(to) || to.id == TYPE_NULL) return false;
     if (from.id == TYPE_VARCHAR) return true;
     if (is_number_or_boolean(from)) return is_number_or_boolean(to);
@@ -56,7 +57,8 @@ bool cast_is_implicit(sql_type from, type_id to) {
 }
 
 bool cast_can_fail(sql_type from, sql_type to) {
-    if (from.id == TYPE_NULL || to.id == TYPE_VARCHAR || type_equal(from, to)) return false;
+    if (from.id == TYPE_NULL || type_is_plain_text(to) || type_equal(from, to)) return false;
+    if (to.is_json || from.is_json) return true;
     if (from.id == TYPE_VARCHAR || from.id == TYPE_BLOB) return true;
     if (cast_is_exact_number(to)) return type_is_float(from) || !range_fits(from, to);
     if (to.id == TYPE_FLOAT) return from.id == TYPE_DOUBLE;
@@ -88,7 +90,7 @@ static bool is_microsecond_instant(sql_type type) {
 
 bool cast_is_free(const vector *column, sql_type to) {
     sql_type from = column->type;
-    if (type_equal(from, to)) return true;
+    if (type_equal(from, to) || (from.is_json && to.id == TYPE_VARCHAR)) return true;
     if (is_microsecond_instant(from)) return is_microsecond_instant(to);
     if (!cast_is_exact_number(from) || !cast_is_exact_number(to)) return false;
     storage_kind storage = type_storage(to);

@@ -180,8 +180,10 @@ static bool annotate(parquet_column *column, const annotation *meaning) {
     case PARQUET_LOGICAL_NULL: return read_as(column, TYPE_NULL, PARQUET_AS_STORED);
     case PARQUET_LOGICAL_BSON: return is_bytes;
     case PARQUET_LOGICAL_STRING:
-    case PARQUET_LOGICAL_ENUM:
-    case PARQUET_LOGICAL_JSON: return is_bytes && read_as(column, TYPE_VARCHAR, PARQUET_AS_BYTES);
+    case PARQUET_LOGICAL_ENUM: return is_bytes && read_as(column, TYPE_VARCHAR, PARQUET_AS_BYTES);
+    case PARQUET_LOGICAL_JSON:
+        if (is_bytes) column->type = type_json();
+        return is_bytes;
     case PARQUET_LOGICAL_INTEGER: return annotate_integer(column, meaning);
     case PARQUET_LOGICAL_DECIMAL: return annotate_decimal(column, meaning);
     case PARQUET_LOGICAL_DATE:

@@ -8,17 +8,18 @@ static const char *operation_name(const ast_query *query) {
 /* Unlike in CASE, text unites with any type, and BOOLEAN with any number. Overwrites `columns`. */
 static volley_status unite_types(const expr **columns, size_t count, const char *operation,
                                  sql_type *out, volley_error *err) {
-    bool are_equal = true, has_text = false, has_blob = false;
+    bool are_equal = true, has_text = false, has_blob = false, has_json = false;
     const expr *number = NULL;
     for (size_t i = 0; i < count; i++) {
         are_equal &= type_equal(columns[i]->type, columns[0]->type);
         has_text |= columns[i]->type.id == TYPE_VARCHAR;
+        has_json |= columns[i]->type.is_json;
         has_blob |= columns[i]->type.id == TYPE_BLOB;
         if (type_is_numeric(columns[i]->type)) number = columns[i];
     }
     *out = columns[0]->type;
     if (are_equal) return VOLLEY_OK;
-    *out = type_of(has_blob ? TYPE_BLOB : TYPE_VARCHAR);
+    *out = has_json ? type_json() : type_of(has_blob ? TYPE_BLOB : TYPE_VARCHAR);
     if (has_text) return VOLLEY_OK;
     for (size_t i = 0; number && i < count; i++)
         if (columns[i]->type.id == TYPE_BOOLEAN) columns[i] = number;

@@ -56,6 +56,8 @@ static const infix infixes[] = {
     {"glob", PRECEDENCE_MATCH, AST_OPERATOR, "~~~"},
     {"~~~", PRECEDENCE_MATCH, AST_OPERATOR},
     {"^@", PRECEDENCE_OTHER, AST_CALL, "starts_with"},
+    {"->", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"->>", PRECEDENCE_OTHER, AST_OPERATOR},
     {"||", PRECEDENCE_OTHER, AST_OPERATOR},
     {"&", PRECEDENCE_OTHER, AST_OPERATOR},
     {"|", PRECEDENCE_OTHER, AST_OPERATOR},
@@ -255,8 +257,7 @@ static const infix *find_infix(parser *p) {
 static volley_status refuse_infix(parser *p, volley_error *err) {
     if (parser_at_pair(p, "at", "time"))
         return sql_unsupported(err, parser_position(p), "AT TIME ZONE");
-    PARSER_REFUSE(p, {"collate"}, {"[", "a subscript"}, {"->", "the operator ->"},
-                  {"->>", "the operator ->>"}, {"&&", "the operator &&"},
+    PARSER_REFUSE(p, {"collate"}, {"[", "a subscript"}, {"&&", "the operator &&"},
                   {":=", "a named argument"}, {"=>", "a named argument"},
                   {".", "a field or method of a value"});
     return VOLLEY_OK;

@@ -35,15 +35,15 @@ static const type_spelling type_spellings[] = {
     {"TIME_NS", TYPE_TIME_NS}, {"TIMESTAMPTZ_NS", TYPE_TIMESTAMPTZ_NS},
     {"VARCHAR", TYPE_VARCHAR}, {"TEXT", TYPE_VARCHAR}, {"STRING", TYPE_VARCHAR},
     {"CHAR", TYPE_VARCHAR}, {"CHARACTER", TYPE_VARCHAR}, {"BPCHAR", TYPE_VARCHAR},
-    {"NCHAR", TYPE_VARCHAR}, {"NVARCHAR", TYPE_VARCHAR},
+    {"NCHAR", TYPE_VARCHAR}, {"NVARCHAR", TYPE_VARCHAR}, {"JSON", TYPE_VARCHAR},
     {"BLOB", TYPE_BLOB}, {"BYTEA", TYPE_BLOB}, {"BINARY", TYPE_BLOB}, {"VARBINARY", TYPE_BLOB},
     {"UUID", TYPE_UUID}, {"GUID", TYPE_UUID},
 };
 /* clang-format on */
 
-static const char *const unsupported_types[] = {"STRUCT",  "MAP",    "LIST",     "UNION",
-                                                "ENUM",    "JSON",   "BIT",      "BITSTRING",
-                                                "VARIANT", "BIGNUM", "UHUGEINT", "TIMETZ"};
+static const char *const unsupported_types[] = {"STRUCT", "MAP",      "LIST",      "UNION",
+                                                "ENUM",   "BIT",      "BITSTRING", "VARIANT",
+                                                "BIGNUM", "UHUGEINT", "TIMETZ"};
 
 /* INTERVAL n UNIT calls `function`, with n as a `count`. */
 static const struct interval_unit {
@@ -149,6 +149,7 @@ volley_status parse_type(parser *p, ast_expr *cast, volley_error *err) {
     type_id id = found->id;
     cast->tick_micros = found->tick_micros;
     cast->type = id == TYPE_DECIMAL ? type_decimal(18, 3) : type_of(id);
+    cast->type.is_json = name_equal(name, "JSON");
     if (id == TYPE_DOUBLE) parser_accept(p, "precision");
     if (id == TYPE_VARCHAR) parser_accept(p, "varying");
     if (parser_accept(p, "(")) {

@@ -1,0 +1,158 @@
+#include "format/json/document.h"
+
+#include "base/bridge/json_scan.h"
+#include <strings.h>
+
+/* The text is scanned in brackets, so that a scalar is no special case. */
+enum { WRAPPED_DEPTH_MAX = JSON_DEPTH_MAX + 1 };
+/* simdjson allocates this much per byte of text, for its index and the unescaped strings. */
+enum { SCANNER_BYTES_PER_BYTE = 6 };
+
+struct json_parser {
+    json_scanner *scanner;
+    buffer *text; /* Only its start is touched. The rest charges the budget for the scanner. */
+    buffer *nodes;
+    size_t count, capacity; /* Of nodes. */
+    uint32_t depth;
+    uint32_t open[WRAPPED_DEPTH_MAX]; /* The containers that have not ended. */
+    volley_status status;             /* Why the visitor stopped. */
+    const char *bad_atom;
+};
+
+const json_node *json_member(const json_node *node, const char *key, size_t length) {
+    if (node->kind != JSON_OBJECT) return NULL;
+    JSON_EACH(child, node)
+    if (child[-1].length == length && memcmp(child[-1].text, key, length) == 0) return child;
+    return NULL;
+}
+
+volley_status json_parser_new(arena *owner, json_parser **out, volley_error *err) {
+    json_parser *self = NEW(owner, json_parser);
+    self->scanner = NEED(arena_defer(owner, json_scanner_free, NEED(json_scanner_new())));
+    self->text = NEED(arena_new_buffer(owner, owner->budget));
+    self->nodes = NEED(arena_new_buffer(owner, owner->budget));
+    *out = self;
+    return VOLLEY_OK;
+}
+
+/* These read on to a byte that does not fit. The closing bracket is one. */
+
+static ALWAYS_INLINE const char *skip_digits(const char *at) {
+    while (*at >= '0' && *at <= '9') at++;
+    return at;
+}
+
+static const char *skip_word(const char *at, const char *word) {
+    return strncasecmp(at, word, strlen(word)) ? NULL : at + strlen(word);
+}
+
+/* Returns the end of the number, or NULL if there is none. */
+static ALWAYS_INLINE const char *read_number(const char *at, json_kind *kind) {
+    at += *at == '-';
+    const char *end = *at == '0' ? at + 1 : skip_digits(at);
+    *kind = end > at && *end != '.' && (*end | 0x20) != 'e' ? JSON_INTEGER : JSON_REAL;
+    if (end == at) return skip_word(at, "infinity") ?: skip_word(at, "inf") ?: skip_word(at, "nan");
+    if (*end == '.') {
+        at = end + 1;
+        end = skip_digits(at);
+    }
+    if (end > at && (*end | 0x20) == 'e') {
+        at = end + 1 + (end[1] == '+' || end[1] == '-');
+        end = skip_digits(at);
+    }
+    return end > at ? end : NULL;
+}
+
+static ALWAYS_INLINE bool read_atom(json_node *node) {
+    const char *text = node->text, *end;
+    if (memcmp(text, "null", 4) == 0) {
+        node->kind = JSON_NULL;
+        end = text + 4;
+    } else if (memcmp(text, "true", 4) == 0 || memcmp(text, "false", 5) == 0) {
+        node->kind = JSON_BOOLEAN;
+        end = text + 4 + (*text == 'f');
+    } else {
+        end = read_number(text, &node->kind);
+    }
+    if (!end) return false;
+    /* An atom has no white space within it, so any that follows reaches to the token's end. */
+    bool is_whole =
+        end == text + node->length || *end == ' ' || *end == '\n' || *end == '\t' || *end == '\r';
+    node->length = (uint32_t)(end - text);
+    return is_whole;
+}
+
+static bool stop(json_parser *self, volley_status status) {
+    self->status = status;
+    return false;
+}
+
+static NEVER_INLINE bool grow(json_parser *self) {
+    size_t size = self->count * sizeof(json_node);
+    if (!buffer_reserve(self->nodes, MAX(2 * size, 4096), size)) return false;
+    self->capacity = self->nodes->capacity / sizeof(json_node);
+    return true;
+}
+
+static bool visit(void *context, json_token token, const char *text, size_t length) {
+    json_parser *self = context;
+    if (UNLIKELY(self->count == self->capacity) && !grow(self))
+        return stop(self, VOLLEY_OUT_OF_MEMORY);
+    json_node *nodes = self->nodes->data;
+    if (token == JSON_TOKEN_END) {
+        uint32_t first = self->open[--self->depth];
+        nodes[first].size = (uint32_t)self->count - first;
+        nodes[first].count >>= nodes[first].kind == JSON_OBJECT; /* The keys were counted too. */
+        return true;
+    }
+    if (self->depth) nodes[self->open[self->depth - 1]].count++;
+    json_node *node = &nodes[self->count++];
+    *node = (json_node){JSON_STRING, 1, .length = (uint32_t)length, .text = text};
+    if (token == JSON_TOKEN_STRING) return true;
+    if (token == JSON_TOKEN_ATOM) {
+        if (read_atom(node)) return true;
+        self->bad_atom = text;
+        return stop(self, VOLLEY_BAD_VALUE);
+    }
+    if (self->depth == WRAPPED_DEPTH_MAX) return stop(self, VOLLEY_LIMIT_EXCEEDED);
+    node->kind = token == JSON_TOKEN_ARRAY ? JSON_ARRAY : JSON_OBJECT;
+    self->open[self->depth++] = (uint32_t)(node - nodes);
+    return true;
+}
+
+/* `offset` is SIZE_MAX where the place is not known. */
+static volley_status refuse(const char *text, size_t length, size_t offset, volley_error *err) {
+    enum { SHOWN_BYTES_MAX = 60 };
+    size_t shown = MIN(length, SHOWN_BYTES_MAX);
+    while (shown && shown < length && (text[shown] & 0xc0) == 0x80) shown--;
+    error_format(err, VOLLEY_BAD_VALUE, "malformed JSON '%.*s%s'", (int)shown, text,
+                 shown < length ? "..." : "");
+    if (offset < length) error_detail(err, "The fault is near byte %zu of %zu.", offset, length);
+    return error_hint(err, "json_valid() finds such values, and TRY_CAST to JSON makes them NULL.");
+}
+
+volley_status json_parse(json_parser *self, const char *text, size_t length, const json_node **out,
+                         volley_error *err) {
+    size_t padded = length + 2 + JSON_SCAN_PADDING;
+    char *wrapped = NEED(buffer_reserve(self->text, padded * (1 + SCANNER_BYTES_PER_BYTE), 0));
+    wrapped[0] = '[';
+    memcpy(wrapped + 1, text, length);
+    wrapped[length + 1] = ']';
+    memset(wrapped + length + 2, 0, JSON_SCAN_PADDING);
+    self->count = self->depth = 0;
+    const char *fault;
+    json_scan_result result = json_scan(self->scanner, wrapped, length + 2, visit, self, &fault);
+    const json_node *nodes = self->nodes->data;
+    if (result == JSON_SCAN_DONE && nodes->count == 1) {
+        *out = nodes + 1;
+        return VOLLEY_OK;
+    }
+    volley_status status = result == JSON_SCAN_STOPPED     ? self->status
+                           : result == JSON_SCAN_NO_MEMORY ? VOLLEY_OUT_OF_MEMORY
+                                                           : VOLLEY_BAD_VALUE;
+    if (status == VOLLEY_OUT_OF_MEMORY) return error_out_of_memory(err);
+    if (status == VOLLEY_LIMIT_EXCEEDED)
+        return error_set(err, status, "JSON is nested more than %d levels deep", JSON_DEPTH_MAX);
+    if (result == JSON_SCAN_STOPPED) fault = self->bad_atom;
+    return refuse(text, length, fault ? (size_t)(fault - wrapped) - 1 : SIZE_MAX, err);
+}
