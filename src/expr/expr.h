@@ -95,6 +95,9 @@ static inline bool expr_is_null_constant(const expr *node) {
 }
 /* Whether a NULL argument makes the node NULL, and it has a constant one. */
 bool expr_propagates_null(const expr *node);
+static inline bool expr_is_inequality(const expr *node) {
+    return node->kind == EXPR_COMPARE && node->op >= COMPARE_LT && node->op <= COMPARE_GE;
+}
 /* The same computation. Columns are equal by id. */
 bool expr_equal(const expr *a, const expr *b);
 /* a op b is b compare_op_mirror(op) a, and NOT (a op b) is a compare_op_negate(op) b. */

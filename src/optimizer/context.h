@@ -76,3 +76,6 @@ MUST_USE volley_status opt_project_column(opt_context *ctx, plan_node *project, 
 /* Exchanges the inputs of a join, and changes its kind and keys to match. Not for SINGLE or MARK.
  */
 MUST_USE volley_status opt_flip_join(opt_context *ctx, plan_node *join, volley_error *err);
+static inline bool opt_can_flip(join_kind kind) {
+    return kind != JOIN_SINGLE && kind != JOIN_MARK && kind != JOIN_ASOF;
+}

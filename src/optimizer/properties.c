@@ -76,7 +76,9 @@ bool opt_is_unique(const plan_node *node, const column_map *columns) {
             break;
         }
         case PLAN_JOIN:
-            if (plan_join_gives(node->join.kind, 1) && node->join.kind != JOIN_SINGLE) return false;
+            if (plan_join_gives(node->join.kind, 1) && node->join.kind != JOIN_SINGLE &&
+                node->join.kind != JOIN_ASOF)
+                return false;
             break;
         case PLAN_WINDOW:
         case PLAN_FILTER:

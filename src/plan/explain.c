@@ -14,6 +14,7 @@ static const char *const join_names[] = {
     [JOIN_RIGHT_ANTI] = "right anti",
     [JOIN_SINGLE] = "single",
     [JOIN_MARK] = "mark",
+    [JOIN_ASOF] = "asof",
 };
 
 /* Begins item `index` of a labelled list. */

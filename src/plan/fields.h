@@ -28,7 +28,7 @@ typedef struct plan_field {
 typedef struct plan_description {
     const char *name;
     bool is_positional; /* The node defines its `columns`, rather than choosing them. */
-    plan_field fields[5];
+    plan_field fields[6];
 } plan_description;
 
 extern const plan_description plan_descriptions[PLAN_KIND_COUNT];

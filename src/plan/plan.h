@@ -46,6 +46,7 @@ typedef enum join_kind {
     JOIN_RIGHT_ANTI, /* Right rows without one. */
     JOIN_SINGLE,     /* A left join that fails on a second match: a scalar subquery. */
     JOIN_MARK,       /* Each left row once, with a mark: EXISTS, IN and ANY. */
+    JOIN_ASOF,       /* A left join that takes only the nearest match. */
 } join_kind;
 
 typedef struct plan_node plan_node;
@@ -121,6 +122,10 @@ struct plan_node {
             /* JOIN_MARK defines the BOOLEAN column `mark`: the OR of `mark_test` over a row's
              * matches, in three-valued logic. Without a test, it is whether the row has a match. */
             const expr *mark, *mark_test;
+            /* JOIN_ASOF takes the match in which this is least, or greatest. It reads only the
+             * right side, and is not NULL in a match. */
+            const expr *nearest;
+            bool is_greatest_nearest;
             /* Not 0 if a recursion keeps the indexed right side for all its rounds, under this id.
              * It is from the same counter as node ids. */
             uint32_t kept_id;

@@ -1,6 +1,7 @@
 /* Lays out a join's stages, and collects its right input. */
 #include "exec/join/join.h"
 #include "expr/evaluator.h"
+#include "plan/fields.h"
 
 typedef struct collect_local {
     exec_local base;
@@ -86,6 +87,16 @@ static expr_list hashable_test(exec_builder *builder, const plan_node *plan) {
                : (expr_list){0};
 }
 
+/* Finds an expression in the side's layout, or adds it. The builder uses the input's layout. */
+static volley_status place_in_side(exec_builder *builder, const expr *tree, join_side *side,
+                                   uint32_t *position, volley_error *err) {
+    *position = tree->kind == EXPR_COLUMN ? exec_position(builder, tree) : side->layout.count;
+    if (tree->kind == EXPR_COLUMN) return VOLLEY_OK;
+    LIST_PUSH(builder->owner, &side->exprs, tree);
+    LIST_PUSH(builder->owner, &side->layout, NEED(exec_new_column(builder, tree->type)));
+    return VOLLEY_OK;
+}
+
 static volley_status describe_side(exec_builder *builder, const plan_node *plan, expr_list keys,
                                    size_t side, join_side *out, volley_error *err) {
     expr_list columns = out->input = plan->inputs.items[side]->columns;
@@ -93,14 +104,8 @@ static volley_status describe_side(exec_builder *builder, const plan_node *plan,
     TRY(append_all(builder->owner, &out->layout, columns, err));
     out->key_positions = ALLOC(builder->owner, uint32_t, keys.count);
     exec_use_layout(builder, columns);
-    for (uint32_t i = 0; i < keys.count; i++) {
-        const expr *key = keys.items[i]->args[side];
-        out->key_positions[i] =
-            key->kind == EXPR_COLUMN ? exec_position(builder, key) : out->layout.count;
-        if (key->kind == EXPR_COLUMN) continue;
-        LIST_PUSH(builder->owner, &out->exprs, key);
-        LIST_PUSH(builder->owner, &out->layout, NEED(exec_new_column(builder, key->type)));
-    }
+    for (uint32_t i = 0; i < keys.count; i++)
+        TRY(place_in_side(builder, keys.items[i]->args[side], out, &out->key_positions[i], err));
     return VOLLEY_OK;
 }
 
@@ -113,6 +118,12 @@ static volley_status describe_matching(exec_builder *builder, join *self, volley
     if (plan->join.mark_test) LIST_PUSH(owner, &self->mark_tests, plan->join.mark_test);
     TRY(describe_side(builder, plan, keys, 0, &self->left, err));
     TRY(describe_side(builder, plan, keys, 1, &self->right, err));
+    if (plan->join.nearest) {
+        TRY(place_in_side(builder, plan->join.nearest, &self->right, &self->nearest.position, err));
+        self->nearest.layout = self->right.layout;
+        self->nearest.is_greatest = plan->join.is_greatest_nearest;
+    }
+    TRY(join_find_bounds(builder, plan, self->axes, err));
     for (uint32_t i = 0; i < keys.count; i++) {
         const expr *left = self->left.layout.items[self->left.key_positions[i]];
         const expr *right = self->right.layout.items[self->right.key_positions[i]];
@@ -156,7 +167,10 @@ static volley_status add_index(exec_builder *builder, exec_node *node, join *sel
         values->is_index_wanted = self->keys.count == 1;
         if (values->is_index_wanted) self->index.bitmap = values;
     }
-    return join_index_add_steps(builder, node, &self->index, err);
+    TRY(join_index_add_steps(builder, node, &self->index, err));
+    self->ranges = (join_ranges){&self->index, self->axes, .must_sort = self->kind == JOIN_ASOF,
+                                 .gives_once = !plan_join_gives(self->kind, 0)};
+    return join_ranges_add_steps(builder, node, &self->ranges, err);
 }
 
 volley_status join_start(exec_builder *builder, exec_node *node, join *self,

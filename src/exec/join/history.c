@@ -1,9 +1,11 @@
 #include "exec/join/history.h"
 
-volley_status join_history_create(const spill_pile *left, arena *owner, join_history **out,
-                                  volley_error *err) {
+volley_status join_history_create(const spill_pile *left, spill_file *file, arena *owner,
+                                  join_history **out, volley_error *err) {
     join_history *self = NEW(owner, join_history);
     self->first_words = ALLOC(owner, size_t, left->pieces.count);
+    self->file = file;
+    self->partners = NEW_ARRAY(owner, spill_piece, left->pieces.count);
     size_t word_count = 0;
     for (uint32_t i = 0; i < left->pieces.count; i++) {
         self->first_words[i] = word_count;
@@ -16,8 +18,16 @@ volley_status join_history_create(const spill_pile *left, arena *owner, join_his
 }
 
 /* The low half of a sequence number is the morsel. */
+static uint32_t morsel_of(const batch *piece) {
+    return (uint32_t)piece->sequence;
+}
+
 static size_t first_word(const join_history *self, const batch *piece) {
-    return self->first_words[(uint32_t)piece->sequence];
+    return self->first_words[morsel_of(piece)];
+}
+
+spill_piece *join_history_partners(const join_history *self, const batch *piece) {
+    return &self->partners[morsel_of(piece)];
 }
 
 uint64_t *join_history_load(const join_history *self, const batch *piece, uint8_t *is_matched) {

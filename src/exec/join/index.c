@@ -192,6 +192,19 @@ volley_status join_index_search(const join_index *index, const vector *keys, siz
     return search_bitmap(index, keys, count, memory, out, err);
 }
 
+/* Moves the range to its next entry that reaches the bound on the second axis. */
+static bool skip_to_candidate(const join_search *search, candidate_range *range) {
+    uint64_t least = search->second_bounds ? search->second_bounds[range->probe_row] : 1;
+    for (;; maxima_erase(search->second, range->first)) {
+        range->first = (uint32_t)maxima_find(search->second, range->first, range->end, least);
+        if (range->first == range->end) return false;
+        if (!search->second->is_erasable ||
+            !__atomic_load_n(&search->is_spent[search->entries[range->first].row],
+                             __ATOMIC_RELAXED))
+            return true;
+    }
+}
+
 volley_status join_search_next(join_search *search, const uint8_t *is_settled, size_t capacity,
                                arena *scratch, join_pairs *out, volley_error *err) {
     if (search->is_single) {
@@ -203,14 +216,16 @@ volley_status join_search_next(join_search *search, const uint8_t *is_settled, s
              *build_rows = ALLOC(scratch, uint32_t, capacity);
     const bucket_entry *entries = search->entries;
     size_t count = 0, next = search->next;
+    bool has_second = search->second;
     while (next < search->range_count && count < capacity) {
         candidate_range range = search->ranges[next];
         if (entries && next + PREFETCH_DISTANCE < search->range_count)
             __builtin_prefetch(&entries[search->ranges[next + PREFETCH_DISTANCE].first]);
         if (is_settled[range.probe_row]) range.first = range.end;
         size_t allowed = MIN(search->quota, capacity - count);
-        uint32_t stop = range.first + (uint32_t)MIN(allowed, range.end - range.first);
-        for (; range.first < stop; range.first++) {
+        allowed = MIN(allowed, range.end - range.first);
+        for (; allowed; allowed--, range.first++) {
+            if (UNLIKELY(has_second) && !skip_to_candidate(search, &range)) break;
             bucket_entry entry = entries ? entries[range.first] : (bucket_entry){range.first, 0};
             probe_rows[count] = range.probe_row;
             build_rows[count] = entry.row;

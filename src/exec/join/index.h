@@ -6,6 +6,7 @@
 #pragma once
 #include "exec/buckets.h"
 #include "exec/join/key_set.h"
+#include "exec/join/maxima.h"
 
 typedef enum join_index_kind {
     INDEX_NONE,      /* No keys, so every row is a candidate. */
@@ -51,6 +52,11 @@ typedef struct join_search {
     candidate_range *ranges;
     size_t range_count, next, kept_count;
     size_t quota; /* The candidates that a probing row gets in this round. */
+    /* Optional, from ranges.h. Entries below their probing row's bound on the second axis are
+     * skipped. If that is erasable, so are the rows that the caller flags in `is_spent`. */
+    const maxima *second;
+    const uint64_t *second_bounds;
+    const uint8_t *is_spent;
 } join_search;
 
 /* The search lives in `memory`. With `in_rounds`, every probing row gets a few candidates before

@@ -1,8 +1,8 @@
 /* join.h: what the parts of a join share. The right input is collected and indexed; the left one
  * then streams through the probe; last come the right rows whose fate depended on every probe. */
 #pragma once
-#include "exec/join/history.h"
-#include "exec/join/index.h"
+#include "exec/join/nearest.h"
+#include "exec/join/ranges.h"
 #include "exec/spill/overflow.h"
 
 typedef struct join_spilling join_spilling;
@@ -25,6 +25,8 @@ typedef struct join {
     bool are_keys_the_test;
     const bucket_entry *rows_nulls_first; /* All right rows, if so. NULL if no key is NULL. */
     uint32_t null_row_count;
+    join_axis axes[JOIN_AXIS_COUNT];
+    join_nearest nearest; /* Of an ASOF join. */
 
     expr_list pair_layout;      /* The left layout, the right layout and the mark. */
     index_list checked_columns; /* What the checks and the test read of it. */
@@ -37,6 +39,7 @@ typedef struct join {
     row_store *store;
     spill_overflow overflow;
     join_index index;
+    join_ranges ranges;
     uint64_t *dictionary_ids;  /* By right column. */
     uint8_t *is_right_matched; /* By right row, for the kinds that need it. Accessed atomically. */
 } join;

@@ -14,6 +14,7 @@ typedef struct joined_rows {
     const uint32_t *right_rows; /* NULL if the right columns are NULL. */
     const uint64_t *has_right;  /* Which rows have a right side. NULL for all. */
     vector mark;
+    const vector *right; /* If set, the right columns themselves. */
 } joined_rows;
 
 typedef struct probe_local {
@@ -22,6 +23,7 @@ typedef struct probe_local {
     arena *per_input; /* Holds what follows, over all the calls for one input. */
     batch left;
     join_search search;
+    join_narrower narrower;
     uint8_t *is_matched, *is_settled; /* By left row. A settled row needs no more candidates. */
     uint64_t *is_test_known;          /* Clear where a mark test was NULL, if any was. */
     bool is_seeking_nulls;
@@ -58,6 +60,8 @@ static volley_status fetch_column(const join *self, uint32_t position, const joi
     uint32_t left_count = self->left.layout.count;
     if (position == left_count + self->right.layout.count) {
         *out = rows->mark;
+    } else if (position >= left_count && rows->right) {
+        *out = rows->right[position - left_count];
     } else if (position < left_count ? !rows->left : !rows->right_rows || !self->store->row_count) {
         value null = value_null(self->pair_layout.items[position]->type);
         TRY(vector_constant(&null, scratch, out, err));
@@ -95,6 +99,9 @@ static volley_status probe_open(exec_local *base, volley_error *err) {
     expr_list checks =
         self->index.kind == INDEX_HASHED ? self->checks : self->plan->join.conditions;
     local->per_input = NEED(arena_new_child(base->memory, base->memory->budget));
+    if (self->ranges.is_active)
+        local->narrower = (join_narrower){
+            self->left.layout, NEED(arena_new_child(base->memory, base->memory->budget))};
     if (checks.count)
         TRY(evaluator_create(base->memory, checks, self->pair_layout, &local->checks, err));
     if (self->mark_tests.count)
@@ -142,9 +149,15 @@ static volley_status start_input(probe_local *local, const batch *input, volley_
         if (!storage_is_view(key->storage)) TRY(vector_flatten(key, count, memory, key, err));
         keys[i] = *key;
     }
-    bool is_existence = join_tests_existence(self->kind);
+    /* The candidates of an ASOF join come nearest first, so there too the first match decides. */
+    bool is_asof = self->kind == JOIN_ASOF,
+         is_existence = is_asof || join_tests_existence(self->kind);
     TRY(join_index_search(&self->index, keys, count, is_existence || marks_whole_keys(self), memory,
                           &local->search, err));
+    local->search.is_spent = self->is_right_matched;
+    if (self->ranges.is_active)
+        TRY(join_ranges_narrow(&self->ranges, &local->narrower, &local->left, memory,
+                               &local->search, err));
 
     local->is_matched = NEW_ARRAY(memory, uint8_t, count);
     local->is_settled = is_existence ? local->is_matched : NEW_ARRAY(memory, uint8_t, count);
@@ -153,7 +166,8 @@ static volley_status start_input(probe_local *local, const batch *input, volley_
     local->is_seeking_nulls = false;
     bool keeps_left = self->kind == JOIN_LEFT || self->kind == JOIN_FULL;
     bool has_one_partner = self->kind == JOIN_SINGLE || (keeps_left && local->search.is_single);
-    local->partners = has_one_partner && !self->history ? NEW_ARRAY(memory, uint32_t, count) : NULL;
+    local->partners =
+        is_asof || (has_one_partner && !self->history) ? NEW_ARRAY(memory, uint32_t, count) : NULL;
     return VOLLEY_OK;
 }
 
@@ -245,7 +259,7 @@ static volley_status record_matches(probe_local *local, const join_pairs *pairs,
         is_repeated |= is_matched[pairs->probe_rows[i]];
         is_matched[pairs->probe_rows[i]] = 1;
     }
-    for (size_t i = 0; local->partners && i < pairs->count; i++)
+    for (size_t i = pairs->count; local->partners && i-- > 0;) /* So that the first stays. */
         local->partners[pairs->probe_rows[i]] = pairs->build_rows[i];
     if (!is_repeated || self->kind != JOIN_SINGLE) return VOLLEY_OK;
     error_format(err, VOLLEY_BAD_VALUE,
@@ -304,11 +318,22 @@ static vector compute_mark(probe_local *local) {
     return vector_flat(type_of(TYPE_BOOLEAN), local->is_matched, is_known);
 }
 
+static volley_status carry_nearest(probe_local *local, joined_rows *rows, volley_error *err) {
+    const join *self = local->base.op->state;
+    arena *scratch = local->base.scratch;
+    vector *partners = ALLOC(scratch, vector, self->right.layout.count);
+    for (uint32_t i = 0; i < self->right.layout.count; i++)
+        TRY(fetch_column(self, self->left.layout.count + i, rows, scratch, &partners[i], err));
+    rows->right = partners;
+    if (!self->history->is_last_block) rows->count = 0;
+    return join_nearest_carry(&self->nearest, self->history, &local->left, partners, scratch, err);
+}
+
 /* Gives the rows that depend on all of a left row's matches being known. */
 static volley_status finish_input(probe_local *local, batch *output, volley_error *err) {
     const join *self = local->base.op->state;
     size_t count = local->left.row_count;
-    if (self->history && !self->history->is_last_block) {
+    if (self->history && !self->history->is_last_block && self->kind != JOIN_ASOF) {
         join_history_save(self->history, &local->left, local->is_matched);
         return VOLLEY_OK;
     }
@@ -323,6 +348,7 @@ static volley_status finish_input(probe_local *local, batch *output, volley_erro
                 has_right[i / 64] |= (uint64_t)local->is_matched[i] << i % 64;
             rows.has_right = has_right;
         }
+        if (self->history) TRY(carry_nearest(local, &rows, err));
     } else {
         uint8_t *is_given = local->is_matched, invert = self->kind != JOIN_SEMI;
         for (size_t i = 0; i < count; i++) is_given[i] ^= invert;

@@ -182,7 +182,8 @@ static volley_status next_round(void *state, exec_builder *round, volley_error *
         arena_cleanup(self->history_memory);
         self->history = NULL;
         if (!spill_pile_fits(&job.right, share_bytes) && join_gives_left_rows(self->whole->kind))
-            TRY(join_history_create(&job.left, self->history_memory, &self->history, err));
+            TRY(join_history_create(&job.left, self->file, self->history_memory, &self->history,
+                                    err));
     }
     spill_pile block = spill_pile_take(&self->current.right, share_bytes);
     if (self->history) self->history->is_last_block = !self->current.right.pieces.count;

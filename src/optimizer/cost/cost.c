@@ -73,7 +73,7 @@ void opt_join_shapes(const opt_context *ctx, const plan_node *join, join_shape s
 
 volley_status opt_flip_if_cheaper(opt_context *ctx, plan_node *join, const join_shape shapes[2],
                                   volley_error *err) {
-    if (join->join.kind == JOIN_SINGLE || join->join.kind == JOIN_MARK) return VOLLEY_OK;
+    if (!opt_can_flip(join->join.kind)) return VOLLEY_OK;
     return opt_join_cost(shapes[1]) < opt_join_cost(shapes[0]) ? opt_flip_join(ctx, join, err)
                                                                : VOLLEY_OK;
 }

@@ -132,6 +132,7 @@ static volley_status estimate_join(opt_context *ctx, plan_node *join, volley_err
     case JOIN_SEMI:
     case JOIN_ANTI: *rows = left * opt_semi_selectivity(ctx, join); break;
     case JOIN_SINGLE:
+    case JOIN_ASOF:
     case JOIN_MARK: *rows = left; break;
     case JOIN_RIGHT_SEMI:
     case JOIN_RIGHT_ANTI: UNREACHABLE(); /* A join is flipped after it is estimated. */

@@ -1,6 +1,7 @@
 #include "optimizer/cost/join_graph.h"
 
 #include "expr/expr_map.h"
+#include "expr/function.h"
 #include "optimizer/passes.h"
 #include "optimizer/predicates.h"
 #include "optimizer/properties.h"
@@ -107,6 +108,24 @@ static volley_status split_or(graph_builder *self, join_edge *edge, volley_error
     return VOLLEY_OK;
 }
 
+static bool can_only_overflow(const expr *tree) {
+    if (!tree->can_fail) return true;
+    if (tree->kind == EXPR_CAST && tree->args[0]->type.id == TYPE_VARCHAR) return false;
+    if (tree->kind == EXPR_CALL && strcmp(tree->function->name, "+") != 0 &&
+        strcmp(tree->function->name, "-") != 0 && strcmp(tree->function->name, "abs") != 0)
+        return false;
+    for (uint32_t i = 0; i < tree->arg_count; i++)
+        if (!can_only_overflow(tree->args[i])) return false;
+    return true;
+}
+
+/* A bound such as a.t < b.t + 5 may come before joins that would have kept a row from it. As for a
+ * key, that is to spare its own join from trying every pair. */
+static bool is_plain_bound(const graph_builder *self, const expr *condition) {
+    return expr_is_inequality(condition) && !self->graph->late.count &&
+           can_only_overflow(condition);
+}
+
 static volley_status add_condition(graph_builder *self, const expr *condition, volley_error *err) {
     join_edge edge = {.predicate = condition};
     self->edge = &edge;
@@ -119,7 +138,8 @@ static volley_status add_condition(graph_builder *self, const expr *condition, v
                    opt_is_comparison(condition, COMPARE_NOT_DISTINCT)) &&
                   condition->args[0]->has_columns && condition->args[1]->has_columns;
     if (edge.relations.count >= 2) TRY(split_or(self, &edge, err));
-    if (edge.relations.count < 2 || (condition->can_fail && !edge.is_key)) {
+    if (edge.relations.count < 2 ||
+        (condition->can_fail && !edge.is_key && !is_plain_bound(self, condition))) {
         LIST_PUSH(self->ctx->owner, &self->graph->late, condition);
     } else {
         LIST_PUSH(self->ctx->scratch, &self->graph->edges, edge);

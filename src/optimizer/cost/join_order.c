@@ -116,7 +116,14 @@ static volley_status order_region(opt_context *ctx, plan_node **slot, volley_err
 
     *slot = graph.relations.items[group].node;
     (*slot)->columns = wanted;
-    TRY(opt_add_filter(ctx, slot, graph.late, err));
+    /* Filter(p, Join(c, x, y)) => Join(c AND p, x, y), where the join may search by p. */
+    bool has_inequality = false;
+    LIST_EACH (condition, graph.late) has_inequality |= expr_is_inequality(*condition);
+    if (has_inequality && (*slot)->kind == PLAN_JOIN && (*slot)->join.kind == JOIN_INNER) {
+        TRY(opt_append(ctx, &(*slot)->join.conditions, graph.late, err));
+    } else {
+        TRY(opt_add_filter(ctx, slot, graph.late, err));
+    }
     return graph.late.count ? opt_estimate(ctx, *slot, err) : VOLLEY_OK;
 }
 

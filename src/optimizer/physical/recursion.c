@@ -78,8 +78,7 @@ static volley_status semi_to_inner(hoister *self, plan_node *join, volley_error 
 /* Leaves on the right the side that does not vary, if there is one and the kind allows. */
 static volley_status orient_join(hoister *self, const plan_node *loop, plan_node *join,
                                  volley_error *err) {
-    if (!varies(self, loop, join->inputs.items[0]) && join->join.kind != JOIN_SINGLE &&
-        join->join.kind != JOIN_MARK)
+    if (!varies(self, loop, join->inputs.items[0]) && opt_can_flip(join->join.kind))
         TRY(opt_flip_join(self->ctx, join, err));
     if (join->join.kind == JOIN_RIGHT_SEMI && join->join.keys.count &&
         !join->join.conditions.count && !varies(self, loop, join->inputs.items[1]))

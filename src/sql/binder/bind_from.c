@@ -32,10 +32,12 @@ static volley_status bind_using(binder *b, join_binding *join, scope *left, scop
     scope_column *ours, *theirs;
     TRY(find_using_column(left, name, &ours, err));
     TRY(find_using_column(right, name, &theirs, err));
-    const expr *equal;
-    TRY_AT(name.position, bind_make_comparison(b, COMPARE_EQ, ours->unqualified,
-                                               theirs->unqualified, &equal, err));
-    LIST_PUSH(b->owner, &join->conditions, equal);
+    /* In an ASOF join, the last column is the one that need only be near. */
+    bool is_near = join->syntax->is_asof && join->merged.count + 1 == join->syntax->using.count;
+    const expr *test;
+    TRY_AT(name.position, bind_make_comparison(b, is_near ? COMPARE_GE : COMPARE_EQ,
+                                               ours->unqualified, theirs->unqualified, &test, err));
+    LIST_PUSH(b->owner, &join->conditions, test);
     LIST_PUSH(b->owner, &join->merged, (uint32_t)(ours - left->columns.items));
     LIST_PUSH(b->owner, &join->partners, TAKE(theirs->unqualified));
     return VOLLEY_OK;
@@ -78,7 +80,7 @@ static volley_status merge_columns(binder *b, const join_binding *join, scope *s
 /* The subqueries of an ON condition must be computed before the join that tests it. */
 static volley_status place_conjunct(binder *b, join_binding *join, const conjunct *part,
                                     volley_error *err) {
-    if (part->attachments.count && join->syntax->kind == JOIN_INNER) {
+    if (part->attachments.count && join->syntax->kind == JOIN_INNER && !join->syntax->is_asof) {
         LIST_PUSH(b->owner, &join->above, *part);
         return VOLLEY_OK;
     }
@@ -138,9 +140,17 @@ static volley_status make_join(binder *b, join_binding *join, plan_node **out, v
     join_kind kind = join->syntax->kind;
     if (join->mixed.count) TRY(place_mixed(b, join, &kind, err));
     *out = join->left;
-    TRY(bind_push_join(b, kind, join->right, out, err));
+    if (join->syntax->is_asof) {
+        TRY(bind_asof_join(b, kind, join->right, join->conditions, out, err));
+    } else {
+        TRY(bind_push_join(b, kind, join->right, out, err));
+        (*out)->join.conditions = join->conditions;
+    }
     (*out)->join.is_dependent = join->is_dependent;
-    (*out)->join.conditions = join->conditions;
+    if (join->syntax->is_asof && kind == JOIN_INNER) {
+        const expr *is_lone = NEED(expr_is_null(b->owner, (*out)->join.nearest));
+        LIST_PUSH(b->owner, &join->above, (conjunct){NEED(expr_not(b->owner, is_lone))});
+    }
     return bind_push_filters(b, join->above, out, err);
 }
 

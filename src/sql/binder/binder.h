@@ -284,6 +284,9 @@ MUST_USE volley_status bind_source(binder *b, scope *target, const ast_table *it
 /* For a condition with a subquery that reads both sides. Nothing reads an outer query. */
 MUST_USE volley_status bind_full_join(binder *b, plan_node *left, plan_node *right,
                                       conjunct_list conjuncts, plan_node **out, volley_error *err);
+/* bind_asof.c: joins `right` to *top. For JOIN_INNER, the caller drops the rows without a match. */
+MUST_USE volley_status bind_asof_join(binder *b, join_kind kind, plan_node *right,
+                                      expr_list conditions, plan_node **top, volley_error *err);
 /* Adds each view and table of the catalog. */
 MUST_USE volley_status bind_suggest_tables(arena *scratch, const catalog *names,
                                            name_suggestion *nearest, volley_error *err);

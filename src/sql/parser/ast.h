@@ -112,7 +112,7 @@ struct ast_window {
 /* Joins `right` to all that stands before it. */
 typedef struct ast_join {
     join_kind kind;
-    bool is_natural;
+    bool is_natural, is_asof;
     size_t position;
     const ast_table *right;
     const ast_expr *condition;

@@ -96,10 +96,12 @@ static volley_status parse_join_condition(parser *p, ast_join *join, volley_erro
 }
 
 static volley_status parse_join(parser *p, ast_join *join, volley_error *err) {
-    PARSER_REFUSE(p, {"asof", "ASOF JOIN"}, {"positional", "POSITIONAL JOIN"});
+    PARSER_REFUSE(p, {"positional", "POSITIONAL JOIN"});
     *join = (ast_join){.kind = JOIN_INNER, .position = parser_position(p)};
-    bool is_cross = parser_accept(p, "cross");
-    join->is_natural = !is_cross && parser_accept(p, "natural");
+    join->is_asof = parser_accept(p, "asof");
+    if (join->is_asof) PARSER_REFUSE(p, {"right", "ASOF RIGHT JOIN"}, {"full", "ASOF FULL JOIN"});
+    bool is_cross = !join->is_asof && parser_accept(p, "cross");
+    join->is_natural = !join->is_asof && !is_cross && parser_accept(p, "natural");
     const struct join_spelling *spelling = is_cross ? NULL : find_join_spelling(p);
     if (spelling && !parser_at(p, "join")) {
         join->kind = spelling->kind;
