@@ -71,14 +71,15 @@ static volley_status run_task(exec_worker *worker, pipeline_state *state, volley
     return VOLLEY_OK;
 }
 
-/* Returns false if the worker has been handed on, after which this thread must not touch it. */
-static bool work_on_stage(exec_worker *worker) {
+/* Returns false if the worker has been handed on, after which this thread must not touch it. The
+ * turn runs on across stages, since a recursion may consist of short ones. */
+static bool work_on_stage(exec_worker *worker, size_t *turn) {
     exec_query *query = worker->query;
     bool is_pipeline = current_stage(query)->source;
     volley_error err;
     pipeline_state state = PIPELINE_RUNNING;
-    for (size_t turn = 1; state != PIPELINE_DONE && !is_stopped(query); turn++) {
-        if (turn % TURN_LENGTH == 0 && thread_pool_is_contended()) {
+    while (state != PIPELINE_DONE && !is_stopped(query)) {
+        if (++*turn % TURN_LENGTH == 0 && thread_pool_is_contended()) {
             thread_pool_submit(&worker->task);
             return false;
         }
@@ -197,7 +198,8 @@ static void run_worker(thread_task *task) {
     cancel_use(query->options.cancel);
     random_use(query->options.random);
     if (!query->frame && !enter_next_stage(query)) return;
-    while (work_on_stage(worker) && --query->active_count == 0 && enter_next_stage(query))
+    size_t turn = 0;
+    while (work_on_stage(worker, &turn) && --query->active_count == 0 && enter_next_stage(query))
         worker = &query->workers[0];
 }
 

@@ -111,6 +111,23 @@ static void the_next_query_does_not_take_a_cancellation_back(void **state) {
     volley_connection_close(connection);
 }
 
+/* Their stages are short, and there are more of them than the pool has threads. */
+static void endless_recursions_take_turns(void **state) {
+    (void)state;
+    volley_connection *connection = open_connection();
+    size_t count = (size_t)sysconf(_SC_NPROCESSORS_ONLN) + 4;
+    struct ArrowArrayStream endless[count];
+    for (size_t i = 0; i < count; i++)
+        endless[i] = query(connection, "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL FROM t) "
+                                       "SELECT count(*) FROM t");
+    struct ArrowArrayStream brief = query(connection, "SELECT 1");
+    read_to_the_end(&brief);
+    assert_null(volley_stream_error(&brief));
+    brief.release(&brief);
+    for (size_t i = 0; i < count; i++) endless[i].release(&endless[i]);
+    volley_connection_close(connection);
+}
+
 static void a_lower_memory_setting_reaches_open_streams(void **state) {
     (void)state;
     volley_connection *connection = open_connection();
@@ -139,6 +156,7 @@ int main(void) {
         cmocka_unit_test(any_order_of_release_is_safe),
         cmocka_unit_test(a_cancellation_reaches_open_streams_alone),
         cmocka_unit_test(the_next_query_does_not_take_a_cancellation_back),
+        cmocka_unit_test(endless_recursions_take_turns),
         cmocka_unit_test(a_lower_memory_setting_reaches_open_streams),
         cmocka_unit_test(an_error_fits_any_buffer_and_text),
     };
