@@ -36,6 +36,7 @@ typedef struct nested_items {
 static ALWAYS_INLINE nested_items nested_open(const string_view *nested) {
     if (!nested->length) return (nested_items){.bytes = nested->bytes};
     const char *at = string_data(nested);
+    assert(at);
     nested_header header = LOAD(nested_header, nested->prefix);
     nested_items items = {.count = header.count, .storage = header.storage};
     at += sizeof header;

@@ -13,8 +13,8 @@ static volley_status drain_lane(spill_overflow *self, uint32_t worker, volley_er
 }
 
 static bool is_too_large(spill_overflow *self, const batch *added) {
-    size_t footprint_bytes = self->footprint_bytes += spill_footprint(added);
-    return footprint_bytes > spill_share(self->node) || self->node->options->forces_spill;
+    self->footprint_bytes += spill_footprint(added);
+    return self->footprint_bytes > spill_share(self->node) || self->node->options->forces_spill;
 }
 
 volley_status spill_overflow_append(spill_overflow *self, uint32_t worker, const batch *rows,

@@ -103,12 +103,11 @@ volley_status window_fill_segments(const window_job *job, window_reader *reader,
                                    const window_segments *segments, arena *heap,
                                    volley_error *err) {
     segment_filler self = {job, reader, segments, heap};
-    size_t long_rows = job->tree ? 2 * job->tree->leaf_rows : SIZE_MAX;
     for (size_t i = 0; i < segments->count; i++) {
         if (!segments->is_wanted[i]) continue;
         size_t first = segments->edges[i], end = segments->edges[i + 1];
-        TRY(end - first < long_rows ? add_rows(&self, first, end, err)
-                                    : add_long_segment(&self, i, err));
+        bool is_long = job->tree && end - first >= 2 * job->tree->leaf_rows;
+        TRY(is_long ? add_long_segment(&self, i, err) : add_rows(&self, first, end, err));
     }
     return read_pending(&self, err);
 }

@@ -106,7 +106,7 @@ static volley_status refuse(const char *name, const expr *const *args, size_t co
 static volley_status bind_overload(arena *owner, const char *name, const expr *const *args,
                                    size_t count, const aggregate_def **row, aggregate_call *out,
                                    volley_error *err) {
-    sql_type wanted[AGGREGATE_PARAMS_MAX];
+    sql_type wanted[AGGREGATE_PARAMS_MAX] = {0};
     for (aggregate_cursor at = {0}; (*row = next_named(&at, name));)
         if (accepts_all(*row, args, count, wanted))
             return make_call(owner, *row, args, wanted, out, err);
