@@ -17,6 +17,10 @@ static const struct {
     {"Encodings and hashes", {text_encoding_functions, digest_functions}},
     {"Random numbers and UUIDs", {random_functions}},
     {"Dates and times", {datetime_functions, date_part_functions, date_format_functions}},
+    {"Reading lists", {list_access_functions, list_aggregate_functions}},
+    {"Making lists", {list_make_functions, list_range_functions, lambda_functions}},
+    {"Lists as sets and as vectors", {list_set_functions, list_distance_functions}},
+    {"Structs and maps", {struct_functions, map_functions}},
     {"Any type", {general_functions}},
 };
 

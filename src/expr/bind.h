@@ -7,10 +7,13 @@
  * that fails. Fails if no cast joins the two types. */
 MUST_USE volley_status expr_bind_cast(arena *owner, const expr *operand, sql_type type, bool is_try,
                                       const expr **out, volley_error *err);
-/* The type that CASE, COALESCE, VALUES and set operations give to these expressions. `context`
+/* The type that CASE, COALESCE, VALUES and lists give to these expressions. `context`
  * names the construct in the error. */
-MUST_USE volley_status expr_common_type(const expr *const *items, size_t count, const char *context,
-                                        sql_type *out, volley_error *err);
+MUST_USE volley_status expr_common_type(arena *owner, const expr *const *items, size_t count,
+                                        const char *context, sql_type *out, volley_error *err);
+/* The same for a set operation, in which text unites with any type, and BOOLEAN with any number. */
+MUST_USE volley_status expr_united_type(arena *owner, const expr *const *items, size_t count,
+                                        const char *context, sql_type *out, volley_error *err);
 /* Casts the operands of a comparison or an IN list, in place, to the type they are compared in. */
 MUST_USE volley_status expr_unify_operands(arena *owner, const expr **operands, size_t count,
                                            bool is_ordering, volley_error *err);

@@ -5,6 +5,9 @@
 #include "expr/function.h"
 #include "vector/hash.h"
 
+/* Running a lambda takes the stack of about this many levels. */
+enum { LAMBDA_DEPTH = 4 };
+
 /* What tells a node from others of its kind, type and arguments. */
 static uint64_t node_detail(const expr *node) {
     switch (node->kind) {
@@ -48,6 +51,13 @@ static const expr *node_adopt(arena *owner, expr node, const expr *const *args, 
         node.depth = MAX(node.depth, args[i]->depth + 1);
         size += args[i]->size;
         hash = hash_combine(hash, args[i]->hash);
+    }
+    if (node.kind == EXPR_CALL && node.lambda) {
+        node.can_fail |= node.lambda->can_fail;
+        node.is_volatile |= node.lambda->is_volatile;
+        node.depth = MAX(node.depth, node.lambda->depth + LAMBDA_DEPTH);
+        size += node.lambda->size;
+        hash = hash_combine(hash, node.lambda->hash);
     }
     node.size = (uint32_t)MIN(size, UINT32_MAX);
     node.hash = hash_integer(hash);
@@ -124,7 +134,12 @@ const expr *expr_clamping_cast(arena *owner, const expr *operand, sql_type type)
 
 const expr *expr_call(arena *owner, const func_def *function, sql_type type,
                       const expr *const *args, size_t count) {
-    expr node = {.kind = EXPR_CALL, .type = type, .function = function};
+    return expr_lambda_call(owner, function, type, NULL, args, count);
+}
+
+const expr *expr_lambda_call(arena *owner, const func_def *function, sql_type type,
+                             const expr *lambda, const expr *const *args, size_t count) {
+    expr node = {.kind = EXPR_CALL, .type = type, .function = function, .lambda = lambda};
     return node_new(owner, node, args, count);
 }
 
@@ -176,6 +191,7 @@ bool expr_equal(const expr *a, const expr *b) {
     if (a->kind == EXPR_COLUMN) return a->column.id == b->column.id;
     if (node_detail(a) != node_detail(b) || !type_equal(a->type, b->type)) return false;
     if (a->kind == EXPR_CONSTANT) return constant_identical(&a->constant, &b->constant);
+    if (a->kind == EXPR_CALL && a->lambda && !expr_equal(a->lambda, b->lambda)) return false;
     for (size_t i = 0; i < a->arg_count; i++)
         if (!expr_equal(a->args[i], b->args[i])) return false;
     return true;

@@ -59,7 +59,10 @@ struct expr {
             value constant;
             bool is_literal; /* Written in the query, so it may take the type of what it meets. */
         };
-        const func_def *function;
+        struct {
+            const func_def *function;
+            const expr *lambda; /* Usually NULL. See expr/nested/lambda.h. */
+        };
         compare_op op;
         struct {
             bool is_try; /* TRY_CAST gives NULL where CAST fails. */
@@ -84,6 +87,8 @@ MUST_USE const expr *expr_clamping_cast(arena *owner, const expr *operand, sql_t
 /* Copies `args`. */
 MUST_USE const expr *expr_call(arena *owner, const func_def *function, sql_type type,
                                const expr *const *args, size_t count);
+MUST_USE const expr *expr_lambda_call(arena *owner, const func_def *function, sql_type type,
+                                      const expr *lambda, const expr *const *args, size_t count);
 /* For EXPR_AND, OR, IN, CASE and COALESCE. Copies `args`. AND and OR absorb arguments of their own
  * kind; of one argument they are that argument, and of none TRUE and FALSE. */
 MUST_USE const expr *expr_make(arena *owner, expr_kind kind, const expr *const *args, size_t count);

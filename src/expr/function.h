@@ -76,8 +76,8 @@ struct func_def {
     const char *name;
     const char *aliases[FUNC_ALIASES_MAX];
     /* Ends at the first zero. TYPE_DECIMAL takes a decimal of any precision and scale as it is, and
-     * an integer as the least decimal that holds its type. Of two overloads that need equally good
-     * casts, the earlier one is chosen. */
+     * an integer as the least decimal that holds its type. TYPE_LIST, STRUCT and MAP take any
+     * members. Of two overloads that need equally good casts, the earlier one is chosen. */
     type_id params[FUNC_PARAMS_MAX];
     /* TYPE_DECIMAL and PARAM_ANY mean the type of the first argument, unless `bind` sets another.
      */
@@ -109,6 +109,9 @@ extern const func_def regexp_functions[], text_unicode_functions[], text_format_
     text_path_functions[], text_similarity_functions[], text_encoding_functions[],
     digest_functions[], integer_functions[], random_functions[], json_query_functions[],
     json_build_functions[];
+extern const func_def list_access_functions[], list_make_functions[], list_range_functions[],
+    lambda_functions[], list_set_functions[], list_aggregate_functions[], list_distance_functions[],
+    struct_functions[], map_functions[];
 
 /* Not callable by name: rounds a TIMESTAMP to a multiple of a BIGINT count of microseconds. */
 extern const func_def func_round_timestamp;

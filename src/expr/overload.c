@@ -30,6 +30,8 @@ static int64_t target_cost(type_id target) {
 static int64_t argument_cost(const expr *arg, type_id param) {
     if (param == PARAM_ANY) return COST_ANY;
     if (param == arg->type.id) return 0;
+    if (type_is_nested(type_of(param)))
+        return arg->type.id == TYPE_NULL ? COST_ANY + 1 : COST_IMPOSSIBLE;
     if (literal_is_text(arg)) return param == TYPE_DECIMAL ? COST_IMPOSSIBLE : COST_TEXT_LITERAL;
     if (literal_fits(arg, type_of(param))) return target_cost(param) - COST_LITERAL_DISCOUNT;
     return cast_is_implicit(arg->type, param) ? target_cost(param) : COST_IMPOSSIBLE;
@@ -101,12 +103,21 @@ static volley_status fail_mismatch(arena *owner, const char *name, const expr *c
     return error_hint(err, "An explicit cast may help.");
 }
 
+/* The type that a bare NULL takes for a nested parameter. */
+static volley_status type_of_nulls(arena *owner, type_id param, sql_type *out, volley_error *err) {
+    static const field nothing = {"", {TYPE_NULL}};
+    if (param == TYPE_STRUCT) return type_struct(&nothing, 1, out, err);
+    if (param == TYPE_LIST) return type_list(owner, nothing.type, out, err);
+    return type_map(owner, nothing.type, nothing.type, out, err);
+}
+
 static volley_status convert_argument(arena *owner, const expr *arg, type_id param,
                                       const expr **out, volley_error *err) {
     if (!arg->has_columns && !arg->is_volatile) TRY(expr_simplify(owner, arg, &arg, err));
     *out = arg;
-    if (param == PARAM_ANY) return VOLLEY_OK;
+    if (param == PARAM_ANY || type_is_nested(arg->type)) return VOLLEY_OK;
     sql_type type = param == TYPE_DECIMAL ? cast_decimal_for(arg->type) : type_of(param);
+    if (type_is_nested(type)) TRY(type_of_nulls(owner, param, &type, err));
     return expr_bind_cast(owner, arg, type, false, out, err);
 }
 

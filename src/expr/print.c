@@ -41,11 +41,16 @@ static void print_list(text_builder *text, const char *lead, const expr *node, s
         if (i > first) text_put(text, ", ");
         expr_print(text, node->args[i]);
     }
+    if (node->kind == EXPR_CALL && node->lambda) {
+        text_put(text, ", lambda: ");
+        expr_print(text, node->lambda);
+    }
     text_put(text, ")");
 }
 
 static void print_constant(text_builder *text, const value *item) {
-    if (item->is_null || type_is_numeric(item->type) || item->type.id == TYPE_BOOLEAN) {
+    if (item->is_null || type_is_numeric(item->type) || type_is_nested(item->type) ||
+        item->type.id == TYPE_BOOLEAN) {
         value_print(text, item);
     } else if (item->type.id != TYPE_VARCHAR) {
         text_printf(text, "%s '", type_name(item->type).text);

@@ -10,6 +10,9 @@ static const func_def *const tables[] = {
     text_format_functions,   text_path_functions,  text_similarity_functions,
     text_encoding_functions, digest_functions,     integer_functions,
     random_functions,        json_query_functions, json_build_functions,
+    list_access_functions,   list_make_functions,  list_range_functions,
+    lambda_functions,        list_set_functions,   list_aggregate_functions,
+    list_distance_functions, struct_functions,     map_functions,
 };
 
 const func_def *func_next(func_cursor *cursor) {

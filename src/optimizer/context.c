@@ -21,6 +21,10 @@ volley_status opt_outputs(opt_context *ctx, const plan_node *node, expr_list *ou
                           volley_error *err) {
     if (plan_is_positional(node)) return opt_append(ctx, out, node->columns, err);
     if (node->kind == PLAN_SCAN) return opt_append(ctx, out, node->scan.reads, err);
+    if (node->kind == PLAN_UNNEST) {
+        TRY(opt_outputs(ctx, node->inputs.items[0], out, err));
+        return plan_list_unnested(ctx->owner, node, out, err);
+    }
     if (node->kind == PLAN_WINDOW) {
         TRY(opt_outputs(ctx, node->inputs.items[0], out, err));
         return opt_append(ctx, out, node->window.results, err);

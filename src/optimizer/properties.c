@@ -40,6 +40,7 @@ static bool is_never_null(const plan_node *node, const expr *tree, int *budget) 
         if (any_rejects_null(node->filter.conditions, tree)) return true;
         __attribute__((fallthrough));
     case PLAN_REPEAT:
+    case PLAN_UNNEST:
     case PLAN_WINDOW:
     case PLAN_SORT:
     case PLAN_LIMIT: return is_never_null(node->inputs.items[0], tree, budget);

@@ -23,3 +23,10 @@ bool plan_window_partitions_by(const plan_node *window, const expr *column) {
         if (expr_equal(window->window.keys.items[i].column, column)) return true;
     return false;
 }
+
+volley_status plan_list_unnested(arena *owner, const plan_node *node, expr_list *out,
+                                 volley_error *err) {
+    LIST_EACH (column, node->unnest.elements) LIST_PUSH(owner, out, *column);
+    if (node->unnest.ordinality) LIST_PUSH(owner, out, node->unnest.ordinality);
+    return VOLLEY_OK;
+}

@@ -19,6 +19,7 @@ typedef enum plan_kind {
     PLAN_PROJECT,
     PLAN_EXPAND, /* Gives each input row once per projection. */
     PLAN_REPEAT, /* Gives each input row a computed number of times. */
+    PLAN_UNNEST, /* Gives each input row once per element of its lists. */
     PLAN_JOIN,
     PLAN_AGGREGATE, /* Without keys, it gives one row even for no input. */
     PLAN_SORT,
@@ -112,6 +113,13 @@ struct plan_node {
             const expr *times; /* A BIGINT that is not NULL. Below 1, the row is dropped. */
         } repeat;
         struct {
+            expr_list lists;    /* They advance side by side, and the shorter ones end in NULLs. */
+            expr_list elements; /* The column that each of them defines. */
+            const expr *times;  /* In place of lists, a BIGINT that is not negative. */
+            const expr *ordinality; /* A column that counts from 1 for each input row, or NULL. */
+            bool keeps_empty;       /* A row without elements is given once, with NULLs. */
+        } unnest;
+        struct {
             join_kind kind;
             /* The right side may read the left side's columns. The optimizer rewrites these away.
              */
@@ -174,3 +182,6 @@ MUST_USE plan_node *plan_new_node(plan_context *context, plan_kind kind, plan_no
 
 /* Whether every call of a window node partitions by this column. */
 bool plan_window_partitions_by(const plan_node *window, const expr *column);
+/* Appends the columns that a PLAN_UNNEST defines: the elements, then the ordinality. */
+MUST_USE volley_status plan_list_unnested(arena *owner, const plan_node *node, expr_list *out,
+                                          volley_error *err);

@@ -72,6 +72,9 @@ static volley_status validate_tree(validator *self, const plan_node *node, volle
     TRY(plan_each_column(node, check_column, self, err));
     if (plan_is_positional(node)) return VOLLEY_OK;
     if (node->kind == PLAN_WINDOW) TRY(offer(self, node->window.results, err));
+    expr_list unnested = {0};
+    if (node->kind == PLAN_UNNEST) TRY(plan_list_unnested(self->scratch, node, &unnested, err));
+    TRY(offer(self, unnested, err));
     LIST_EACH (column, node->columns) {
         bool is_mark =
             node->kind == PLAN_JOIN && node->join.mark && expr_equal(*column, node->join.mark);

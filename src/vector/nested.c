@@ -30,18 +30,12 @@ void list_read(void *values, const nested_items *list, size_t first, size_t coun
     }
 }
 
-static ALWAYS_INLINE const string_view *view_at(const vector *column, size_t row) {
-    static const string_view nothing;
-    if (!vector_is_valid(column, row)) return &nothing;
-    return (const string_view *)column->values + vector_slot(column, row);
-}
-
 volley_status list_unpack(const vector *lists, size_t count, arena *scratch, list_column *out,
                           volley_error *err) {
     uint32_t *offsets = ALLOC(scratch, uint32_t, count + 1);
     size_t total = offsets[0] = 0;
     for (size_t row = 0; row < count; row++) {
-        total += nested_count(view_at(lists, row));
+        total += nested_count(nested_at(lists, row));
         offsets[row + 1] = (uint32_t)total;
     }
     if (total > INT32_MAX)
@@ -52,7 +46,7 @@ volley_status list_unpack(const vector *lists, size_t count, arena *scratch, lis
     char *values = ALLOC(scratch, char, total *width);
     uint64_t *validity = NULL;
     for (size_t row = 0; row < count; row++) {
-        nested_items list = nested_open(view_at(lists, row));
+        nested_items list = nested_open(nested_at(lists, row));
         list_read(values + offsets[row] * width, &list, 0, list.count);
         if (!list.validity) continue;
         if (!validity) validity = NEED(validity_new(scratch, total));
@@ -70,7 +64,7 @@ volley_status struct_unpack(const vector *structs, uint32_t index, size_t count,
     char *values = NEW_ARRAY(scratch, char, count *width);
     uint64_t *validity = NULL;
     for (size_t row = 0; row < count; row++) {
-        nested_items fields = nested_open(view_at(structs, row));
+        nested_items fields = nested_open(nested_at(structs, row));
         if (nested_get(&fields, index, values + row * width)) continue;
         if (!validity) validity = NEED(validity_new(scratch, count));
         bitmap_clear(validity, row);

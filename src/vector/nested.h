@@ -98,6 +98,24 @@ static inline value nested_value(const nested_items *items, size_t index, sql_ty
     return item;
 }
 
+typedef enum map_part { MAP_KEY, MAP_VALUE } map_part;
+
+/* Of a map of this type. NULL past the last entry. */
+static inline value map_entry_part(const nested_items *entries, size_t index, sql_type map,
+                                   map_part part) {
+    string_view entry = {0};
+    nested_get(entries, index, &entry);
+    nested_items pair = nested_open(&entry);
+    return nested_value(&pair, part, map.members[part].type);
+}
+
+/* A row of a vector of any shape. A NULL has no items. */
+static ALWAYS_INLINE const string_view *nested_at(const vector *column, size_t row) {
+    static const string_view nothing;
+    if (!vector_is_valid(column, row)) return &nothing;
+    return (const string_view *)column->values + vector_slot(column, row);
+}
+
 /* Item by item. NULL is equal to itself and above every value, and a list comes before those that
  * it begins. */
 int nested_compare(const string_view *a, const string_view *b);

@@ -1,5 +1,6 @@
 #include "vector/type.h"
 
+#include "base/name.h"
 #include <stdio.h>
 
 static const struct {
@@ -69,7 +70,23 @@ volley_status type_map(arena *owner, sql_type key, sql_type mapped, sql_type *ou
 }
 
 volley_status type_struct(const field *fields, size_t count, sql_type *out, volley_error *err) {
+    if (count > TYPE_FIELDS_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "a struct has more than %d fields",
+                         TYPE_FIELDS_MAX);
+    for (uint32_t i = 1; i < count && *fields[i].name; i++)
+        if (type_find_field((sql_type){.member_count = i, .members = fields}, fields[i].name, 0) <
+            i)
+            return error_set(err, VOLLEY_INVALID, "a struct has the field \"%s\" twice",
+                             fields[i].name);
     return make_nested(TYPE_STRUCT, fields, count, out, err);
+}
+
+uint32_t type_find_field(sql_type record, const char *name, uint32_t guess) {
+    for (uint32_t i = 0; *name && i < record.member_count; i++) {
+        uint32_t index = (guess + i) % record.member_count;
+        if (name_equal(record.members[index].name, name)) return index;
+    }
+    return record.member_count;
 }
 
 bool type_equal(sql_type a, sql_type b) {
@@ -104,7 +121,21 @@ void type_range(sql_type type, int128 *min, int128 *max) {
     *min = is_decimal ? -*max : types[type.id].min;
 }
 
+static type_label nested_name(sql_type type) {
+    SCOPED(arena) scratch = arena_init(NULL);
+    text_builder text = {.owner = &scratch};
+    type_print(&text, type);
+    const char *whole = text_finish(&text) ?: types[type.id].name;
+    type_label label;
+    size_t length = strlen(whole), shown = MIN(length, sizeof label.text - sizeof "...");
+    while ((whole[shown] & 0xc0) == 0x80) shown--; /* Whole characters. */
+    snprintf(label.text, sizeof label.text, "%.*s%s", (int)shown, whole,
+             shown < length ? "..." : "");
+    return label;
+}
+
 type_label type_name(sql_type type) {
+    if (type.member_count) return nested_name(type);
     type_label label;
     if (type.id == TYPE_DECIMAL) {
         snprintf(label.text, sizeof label.text, "DECIMAL(%d,%d)", type.precision, type.scale);
@@ -114,17 +145,41 @@ type_label type_name(sql_type type) {
     return label;
 }
 
+static void print_field_name(text_builder *text, const char *name) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+    bool is_quoted = name[strspn(name, plain)] || (*name >= '0' && *name <= '9');
+    text_put(text, is_quoted ? "\"" : "");
+    for (; *name; name++) {
+        if (*name == '"') text_put(text, "\"");
+        text_append(text, name, 1);
+    }
+    text_put(text, is_quoted ? "\" " : " ");
+}
+
+void type_print_standard(text_builder *text, sql_type type) {
+    if (type.id == TYPE_NULL) {
+        text_put(text, "\"NULL\"");
+    } else if (type.id == TYPE_TIMESTAMPTZ) {
+        text_put(text, "TIMESTAMP WITH TIME ZONE");
+    } else {
+        type_print(text, type);
+    }
+}
+
 void type_print(text_builder *text, sql_type type) {
-    if (type.id == TYPE_LIST) {
-        type_print(text, type.members[0].type);
+    if (!type.member_count) {
+        text_put(text, type_name(type).text);
+    } else if (type.id == TYPE_LIST) {
+        type_print_standard(text, type.members[0].type);
         text_put(text, "[]");
-        return;
+    } else {
+        text_put(text, type_is_tuple(type) ? "TUPLE" : types[type.id].name);
+        for (uint32_t i = 0; i < type.member_count; i++) {
+            text_put(text, i ? ", " : "(");
+            if (type.id == TYPE_STRUCT && *type.members[i].name)
+                print_field_name(text, type.members[i].name);
+            type_print_standard(text, type.members[i].type);
+        }
+        text_put(text, ")");
     }
-    text_put(text, type_name(type).text);
-    for (uint32_t i = 0; i < type.member_count; i++) {
-        text_put(text, i ? ", " : "(");
-        if (type.id == TYPE_STRUCT) text_printf(text, "%s ", type.members[i].name);
-        type_print(text, type.members[i].type);
-    }
-    if (type.member_count) text_put(text, ")");
 }

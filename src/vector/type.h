@@ -115,13 +115,16 @@ static inline sql_type type_element(sql_type type) {
 }
 
 /* These refuse a type that is deeper, or has more members at all its levels, than the limits. So
- * whatever walks a type or a value may recurse. type_struct borrows its fields. */
-enum { TYPE_DEPTH_MAX = 100, TYPE_MEMBERS_MAX = 100000 };
+ * whatever walks a type or a value may recurse. type_struct borrows its fields, and refuses a name
+ * that is repeated. */
+enum { TYPE_DEPTH_MAX = 100, TYPE_MEMBERS_MAX = 100000, TYPE_FIELDS_MAX = 5000 };
 MUST_USE volley_status type_list(arena *owner, sql_type element, sql_type *out, volley_error *err);
 MUST_USE volley_status type_map(arena *owner, sql_type key, sql_type mapped, sql_type *out,
                                 volley_error *err);
 MUST_USE volley_status type_struct(const field *fields, size_t count, sql_type *out,
                                    volley_error *err);
+/* The index of a struct's field, or its member_count. The search starts at `guess`. */
+uint32_t type_find_field(sql_type record, const char *name, uint32_t guess);
 
 bool type_equal(sql_type a, sql_type b);
 storage_kind type_storage(sql_type type);
@@ -131,9 +134,11 @@ void type_range(sql_type type, int128 *min, int128 *max);
 int128 decimal_power_of_ten(int exponent);
 
 void type_print(text_builder *text, sql_type type);
-/* For messages: type_name(type).text. A nested type shows only its kind. */
+/* As typeof spells it. */
+void type_print_standard(text_builder *text, sql_type type);
+/* For messages: type_name(type).text. A long one is cut short. */
 typedef struct type_label {
-    char text[24];
+    char text[48];
 } type_label;
 type_label type_name(sql_type type);
 

@@ -74,11 +74,14 @@ static const char *const format_hints[TYPE_COUNT] = {
     [TYPE_TIMESTAMPTZ] = "Write it as YYYY-MM-DD HH:MM:SS+HH:MM.",
     [TYPE_TIMESTAMPTZ_NS] = "Write it as YYYY-MM-DD HH:MM:SS+HH:MM.",
     [TYPE_INTERVAL] = "Write it like '1 year 2 days 03:04:05'.",
+    [TYPE_LIST] = "Write it like '[1, 2]'.",
+    [TYPE_STRUCT] = "Write it like '{a: 1, b: 2}'.",
+    [TYPE_MAP] = "Write it like '{a=1, b=2}'.",
     [TYPE_BLOB] = "Write a backslash, and each byte outside ASCII, as \\xHH.",
 };
 
-static volley_status refuse(sql_type type, const char *text, size_t length, scan_outcome outcome,
-                            volley_error *err) {
+volley_status value_refuse_text(sql_type type, const char *text, size_t length,
+                                scan_outcome outcome, volley_error *err) {
     enum { QUOTED_BYTES_MAX = 200 };
     size_t shown = MIN(length, QUOTED_BYTES_MAX);
     while (shown && shown < length && (text[shown] & 0xc0) == 0x80) shown--; /* Whole characters. */
@@ -106,7 +109,7 @@ volley_status value_parse(sql_type type, const char *text, size_t length, arena 
     } else {
         outcome = scan_fixed_width(whole, &parsed);
     }
-    if (outcome != SCAN_OK) return refuse(type, text, length, outcome, err);
+    if (outcome != SCAN_OK) return value_refuse_text(type, text, length, outcome, err);
     *out = parsed;
     return VOLLEY_OK;
 }

@@ -56,3 +56,7 @@ scan_outcome scan_exact_number(text_scanner text, value *out);
 scan_outcome scan_float(text_scanner text, value *out);
 scan_outcome scan_temporal(text_scanner text, value *out);
 scan_outcome scan_interval(text_scanner text, interval *out);
+
+/* The error for a text that is no value of the type. */
+MUST_USE volley_status value_refuse_text(sql_type type, const char *text, size_t length,
+                                         scan_outcome outcome, volley_error *err);

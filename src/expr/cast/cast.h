@@ -29,6 +29,9 @@ bool cast_is_free(const vector *column, sql_type to);
 /* Computes an EXPR_CAST node, as a function with these flags would. */
 #define CAST_KERNEL_FLAGS (FUNC_STRICT | FUNC_TAKES_NARROW | FUNC_CHECKS_NULLS)
 func_kernel cast_kernel;
+/* Casts at most BATCH_ROWS_MAX rows of any shape, in place. */
+MUST_USE volley_status cast_vector(vector *column, size_t count, sql_type to, bool is_try,
+                                   arena *scratch, volley_error *err);
 /* Applies an EXPR_CAST node to one value in place of its argument. A string is in `owner`. */
 MUST_USE volley_status cast_apply(const expr *cast, const value *item, arena *owner, value *out,
                                   volley_error *err);

@@ -1,5 +1,6 @@
 #include "expr/cast/convert.h"
 
+#include "expr/cast/nested.h"
 #include "expr/kernels/integers.h"
 #include "vector/calendar.h"
 #include "vector/value_text.h"
@@ -128,6 +129,8 @@ volley_status cast_kernel(void *out, func_call *call, volley_error *err) {
     }
     if (to.is_json || in->type.is_json) return cast_json(out, call, err);
     if (to.id == TYPE_VARCHAR) return cast_to_text(out, call, err);
+    if (type_is_nested(to))
+        return (type_is_nested(in->type) ? cast_nested : cast_text_to_nested)(out, call, err);
     switch (in->type.id) {
     case TYPE_VARCHAR: return cast_from_text(out, call, err);
     case TYPE_UUID: return cast_uuid_to_blob(out, call, err);

@@ -2,6 +2,7 @@
 #include "expr/cast/convert.h"
 
 #include "expr/functions/json_kernel.h"
+#include "expr/nested/item_set.h"
 #include "vector/value_text.h"
 
 typedef struct reading {
@@ -62,7 +63,8 @@ static volley_status read_map(const reading *self, const json_node *object, sql_
         TRY(struct_make(pair, COUNT_OF(pair), self->owner, &entry, err));
         TRY(list_builder_add(&entries, &entry, err));
     }
-    return list_builder_finish(&entries, self->owner, out, err);
+    TRY(list_builder_finish(&entries, self->owner, out, err));
+    return map_check_keys(&(item_set){.scratch = self->owner}, out, type, err);
 }
 
 /* CAST wants exactly the struct's keys, and TRY_CAST takes those that there are. */

@@ -1,5 +1,6 @@
 #include "expr/cast/cast.h"
 
+#include "expr/cast/nested.h"
 #include <float.h>
 
 int cast_whole_digits(sql_type type) {
@@ -22,9 +23,9 @@ static bool is_number_or_boolean(sql_type type) {
 
 bool cast_exists(sql_type from, sql_type to) {
     if (from.id == TYPE_NULL || to.id == TYPE_VARCHAR || type_equal(from, to)) return true;
-    if (from.is_json) return to.id != TYPE_NULL;
-    if (type_is_nested(from) || type_is_nested(to) || to.id == TYPE_NULL) return false;
+    if (to.id == TYPE_NULL) return false;
     if (from.id == TYPE_VARCHAR) return true;
+    if (type_is_nested(from)) return cast_nested_exists(from, to);
     if (is_number_or_boolean(from)) return is_number_or_boolean(to);
     if (cast_is_instant(from))
         return cast_is_instant(to) || (type_is_time_of_day(to.id) && from.id != TYPE_DATE);
@@ -60,6 +61,7 @@ bool cast_can_fail(sql_type from, sql_type to) {
     if (from.id == TYPE_NULL || type_is_plain_text(to) || type_equal(from, to)) return false;
     if (to.is_json || from.is_json) return true;
     if (from.id == TYPE_VARCHAR || from.id == TYPE_BLOB) return true;
+    if (type_is_nested(from)) return cast_nested_can_fail(from, to);
     if (cast_is_exact_number(to)) return type_is_float(from) || !range_fits(from, to);
     if (to.id == TYPE_FLOAT) return from.id == TYPE_DOUBLE;
     return from.id == TYPE_DATE || to.id == TYPE_TIME || type_counts_nanos(to.id);

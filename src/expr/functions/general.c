@@ -3,8 +3,8 @@
 #include "expr/functions/row_kernel.h"
 
 static volley_status cast_to_common_type(func_binding *call, size_t first, volley_error *err) {
-    TRY(expr_common_type(call->args + first, call->count - first, call->function->name, &call->type,
-                         err));
+    TRY(expr_common_type(call->owner, call->args + first, call->count - first, call->function->name,
+                         &call->type, err));
     for (size_t n = first; n < call->count; n++)
         TRY(expr_bind_cast(call->owner, call->args[n], call->type, false, &call->args[n], err));
     return VOLLEY_OK;
@@ -79,13 +79,7 @@ static volley_status bind_if(func_binding *call, volley_error *err) {
 static volley_status bind_typeof(func_binding *call, volley_error *err) {
     sql_type type = call->args[0]->type;
     text_builder text = {.owner = call->owner};
-    if (type.id == TYPE_NULL) {
-        text_put(&text, "\"NULL\"");
-    } else if (type.id == TYPE_TIMESTAMPTZ) {
-        text_put(&text, "TIMESTAMP WITH TIME ZONE");
-    } else {
-        type_print(&text, type);
-    }
+    type_print_standard(&text, type);
     const char *name = NEED(text_finish(&text));
     call->replacement = NEED(expr_constant(
         call->owner, (value){.type = call->type, .as.string = string_make(name, strlen(name))}));

@@ -1,5 +1,6 @@
 #include "optimizer/cost/estimate.h"
 
+#include "vector/nested.h"
 #include <math.h>
 
 #define ROWS_MAX 1e30
@@ -207,6 +208,16 @@ static volley_status estimate_expand(opt_context *ctx, plan_node *node, volley_e
     return VOLLEY_OK;
 }
 
+static double guess_elements(const plan_node *unnest) {
+    enum { UNKNOWN_ELEMENTS = 10 };
+    double most = unnest->unnest.times ? UNKNOWN_ELEMENTS : 0;
+    LIST_EACH (list, unnest->unnest.lists)
+        most =
+            fmax(most, (*list)->kind == EXPR_CONSTANT ? nested_count(&(*list)->constant.as.string)
+                                                      : UNKNOWN_ELEMENTS);
+    return most;
+}
+
 static volley_status estimate_rows(opt_context *ctx, plan_node *node, volley_error *err) {
     double *rows = &node->estimated_rows;
     if (node->inputs.count) *rows = node->inputs.items[0]->estimated_rows;
@@ -216,6 +227,7 @@ static volley_status estimate_rows(opt_context *ctx, plan_node *node, volley_err
     case PLAN_AGGREGATE: return estimate_aggregate(ctx, node, err);
     case PLAN_UNION_ALL: return estimate_union(ctx, node, err);
     case PLAN_EXPAND: return estimate_expand(ctx, node, err);
+    case PLAN_UNNEST: *rows *= guess_elements(node); break;
     case PLAN_WORKING: *rows = WORKING_ROWS; break;
     case PLAN_RECURSION: *rows += RECURSION_ROUNDS * node->inputs.items[1]->estimated_rows; break;
     case PLAN_SHARED: {

@@ -68,6 +68,7 @@ static volley_status follow(const column_trace *trace, plan_node *node, const ex
         __attribute__((fallthrough));
     }
     case PLAN_FILTER:
+    case PLAN_UNNEST:
     case PLAN_REPEAT: return follow(trace, node->inputs.items[0], column, depth, err);
     default: return VOLLEY_OK;
     }

@@ -348,6 +348,7 @@ static volley_status tag_rows(correlation *self, plan_node **slot, expr_list *ta
     case PLAN_PROJECT: return tag_project(self, node, tags, err);
     case PLAN_EXPAND: return tag_expand(self, node, tags, err);
     case PLAN_REPEAT:
+    case PLAN_UNNEST:
     case PLAN_SORT: return tag_input(self, node, tags, err);
     case PLAN_WINDOW: return tag_window(self, node, tags, err);
     case PLAN_JOIN: return tag_join(self, slot, tags, err);

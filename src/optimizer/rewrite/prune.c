@@ -112,7 +112,10 @@ static volley_status choose_columns(pruner *self, plan_node *node, uint32_t befo
             TRY(pass_on(self, node, node->inputs.items[side]->columns, before, err));
     if (node->kind == PLAN_WINDOW) return pass_on(self, node, node->window.results, before, err);
     if (is_join && node->join.mark) LIST_PUSH(self->ctx->owner, &node->columns, node->join.mark);
-    return VOLLEY_OK;
+    expr_list unnested = {0};
+    if (node->kind == PLAN_UNNEST)
+        TRY(plan_list_unnested(self->ctx->scratch, node, &unnested, err));
+    return pass_on(self, node, unnested, before, err);
 }
 
 /* Drops the unwanted calls of a window node, and the keys that only they used. */

@@ -273,6 +273,21 @@ static volley_status push_into_join(opt_context *ctx, plan_node **slot, expr_lis
     return settle(ctx, slot, outer.to[TO_STAY], err);
 }
 
+/* Filter(p, Unnest(x)) => Unnest(Filter(p, x)), if p reads no element. An empty list may have been
+ * what guarded p. */
+static volley_status push_through_unnest(opt_context *ctx, plan_node **slot, expr_list predicates,
+                                         volley_error *err) {
+    expr_list defined = {0};
+    column_map own = {0};
+    TRY(plan_list_unnested(ctx->scratch, *slot, &defined, err));
+    TRY(opt_map_all(ctx, &own, defined, defined, err));
+    routing routes = {.would_pass_guard[TO_LEFT] = true};
+    LIST_EACH (predicate, predicates)
+        TRY(route(ctx, &routes, *predicate,
+                  opt_reads_of(*predicate, &own) & READS_INSIDE ? TO_STAY : TO_LEFT, err));
+    return deliver(ctx, slot, &routes, err);
+}
+
 volley_status opt_push_down(opt_context *ctx, plan_node **slot, expr_list predicates,
                             volley_error *err) {
     plan_node *node = *slot;
@@ -285,6 +300,7 @@ volley_status opt_push_down(opt_context *ctx, plan_node **slot, expr_list predic
     case PLAN_AGGREGATE:
         if (!node->aggregate.keys.count) break; /* Its row is there even without input. */
         return push_through_definitions(ctx, slot, node->aggregate.keys, predicates, err);
+    case PLAN_UNNEST: return push_through_unnest(ctx, slot, predicates, err);
     case PLAN_WINDOW: return push_through_window(ctx, slot, predicates, err);
     case PLAN_SORT:
         if (opt_sort_drops_rows(node)) break;

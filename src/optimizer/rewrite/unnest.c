@@ -182,6 +182,52 @@ static volley_status remove_dependence(opt_context *ctx, plan_node **slot, volle
     return is_scalar ? opt_decorrelate_scalar(&self, slot, err) : opt_decorrelate(&self, err);
 }
 
+/* The slot of the one row without columns under a chain of row-wise nodes that has an UNNEST. */
+static plan_node **find_unnested_row(plan_node **slot) {
+    bool has_unnest = false;
+    for (;; slot = &(*slot)->inputs.items[0]) {
+        plan_kind kind = (*slot)->kind;
+        if (kind != PLAN_UNNEST && kind != PLAN_PROJECT && kind != PLAN_FILTER) break;
+        has_unnest |= kind == PLAN_UNNEST;
+    }
+    const table *source = (*slot)->kind == PLAN_SCAN ? (*slot)->scan.source : NULL;
+    return has_unnest && source && !source->field_count && source->row_count == 1 ? slot : NULL;
+}
+
+static bool is_always_true(expr_list conditions) {
+    LIST_EACH (condition, conditions) {
+        const value *truth = &(*condition)->constant;
+        if ((*condition)->kind != EXPR_CONSTANT || truth->is_null || !truth->as.boolean)
+            return false;
+    }
+    return true;
+}
+
+static volley_status widen_chain(opt_context *ctx, plan_node *node, const plan_node *end,
+                                 volley_error *err) {
+    if (node == end) return VOLLEY_OK;
+    TRY(widen_chain(ctx, node->inputs.items[0], end, err));
+    return node->kind == PLAN_PROJECT ? widen(ctx, node, err) : VOLLEY_OK;
+}
+
+/* DependentJoin(p, x, Unnest(one row)) => Filter(p, Unnest(x)), which streams x in its order. A
+ * left join without conditions does the same, and keeps the rows that have no elements. */
+static volley_status unnest_in_place(opt_context *ctx, plan_node **slot, volley_error *err) {
+    plan_node *join = *slot, *left = join->inputs.items[0];
+    plan_node **right = &join->inputs.items[1], **row = find_unnested_row(right);
+    if (!row) return VOLLEY_OK;
+    if (join->join.kind == JOIN_LEFT && is_always_true(join->join.conditions) &&
+        (*right)->kind == PLAN_UNNEST && row == (*right)->inputs.items) {
+        (*right)->unnest.keeps_empty = true;
+    } else if (join->join.kind != JOIN_INNER) {
+        return VOLLEY_OK;
+    }
+    *row = left;
+    *slot = *right;
+    TRY(widen_chain(ctx, *slot, left, err));
+    return opt_add_filter(ctx, slot, join->join.conditions, err);
+}
+
 volley_status opt_unnest(opt_context *ctx, plan_node **slot, volley_error *err) {
     plan_node *node = *slot;
     if (node->kind != PLAN_JOIN || !node->join.is_dependent) {
@@ -189,6 +235,8 @@ volley_status opt_unnest(opt_context *ctx, plan_node **slot, volley_error *err) 
         return VOLLEY_OK;
     }
     TRY(opt_unnest(ctx, &node->inputs.items[0], err));
+    TRY(unnest_in_place(ctx, slot, err));
+    if (*slot != node) return VOLLEY_OK;
     TRY(remove_dependence(ctx, slot, err));
     if (ctx->is_enabled) TRY(opt_push_filters(ctx, &node->inputs.items[1], err));
     return opt_unnest(ctx, &node->inputs.items[1], err);

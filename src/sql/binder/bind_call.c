@@ -59,6 +59,8 @@ static volley_status bind_scalar_call(binder *b, scope *s, const ast_expr *node,
         TRY(bind_clock(b, name, true, out, err));
         if (*out) return VOLLEY_OK;
     }
+    TRY(bind_nested_call(b, s, node, out, err));
+    if (*out) return VOLLEY_OK;
     expr_list args;
     TRY(bind_args(b, s, node, &args, err));
     if (name_equal(name, "coalesce")) return make_coalesce(b, args, out, err);

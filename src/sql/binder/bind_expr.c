@@ -89,7 +89,7 @@ volley_status bind_unify(binder *b, const expr **items, size_t count, size_t str
     const expr **packed = ALLOC(b->owner, const expr *, count);
     for (size_t i = 0; i < count; i++) packed[i] = items[i * stride];
     sql_type type;
-    TRY(expr_common_type(packed, count, construct, &type, err));
+    TRY(expr_common_type(b->owner, packed, count, construct, &type, err));
     for (size_t i = 0; i < count; i++)
         TRY(expr_bind_cast(b->owner, packed[i], type, false, &items[i * stride], err));
     return VOLLEY_OK;
@@ -181,8 +181,14 @@ static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, con
     case AST_EXISTS:
     case AST_ANY: return bind_subquery(b, s, node, out, err);
     case AST_STAR: return error_set(err, VOLLEY_INVALID, "* cannot be part of an expression");
-    case AST_ROW: return sql_unsupported(err, node->position, "a row outside a comparison");
-    case AST_LIST: return sql_unsupported(err, node->position, "a LIST value");
+    case AST_ROW:
+    case AST_LIST:
+    case AST_SUBSCRIPT:
+    case AST_FIELD:
+    case AST_NAMED:
+    case AST_LAMBDA:
+    case AST_ANY_ELEMENT: return bind_nested(b, s, node, out, err);
+    case AST_UNNEST: return bind_unnest(b, s, node, out, err);
     }
     UNREACHABLE();
 }

@@ -19,9 +19,20 @@ static const expr *make_pair(binder *b, expr_kind kind, const expr *left, const 
 
 volley_status bind_row(binder *b, scope *s, const ast_expr *node, expr_list *out,
                        volley_error *err) {
-    if (node->kind == AST_ROW && node->args.count) return bind_args(b, s, node, out, err);
+    if (node->kind == AST_ROW && node->args.count > 1) return bind_args(b, s, node, out, err);
     *out = (expr_list){NEW(b->owner, const expr *), 1, 1};
     return bind_expr(b, s, node, out->items, err);
+}
+
+volley_status bind_pack_row(binder *b, expr_list *row, volley_error *err) {
+    expr_list members = *row;
+    *row = (expr_list){NEW(b->owner, const expr *), 1, 1};
+    return expr_bind_call(b->owner, "row", members.items, members.count, row->items, err);
+}
+
+static bool may_be_row(expr_list operand) {
+    type_id id = operand.items[0]->type.id;
+    return operand.count == 1 && (id == TYPE_STRUCT || id == TYPE_NULL);
 }
 
 static volley_status reuse_row(binder *b, scope *s, size_t times, expr_list row,
@@ -61,6 +72,8 @@ static volley_status make_row_less(binder *b, expr_list left, expr_list right, c
 
 static volley_status compare_rows(binder *b, scope *s, compare_op op, expr_list left,
                                   expr_list right, const expr **out, volley_error *err) {
+    if (left.count > 1 && may_be_row(right)) TRY(bind_pack_row(b, &left, err));
+    if (right.count > 1 && may_be_row(left)) TRY(bind_pack_row(b, &right, err));
     if (left.count != right.count)
         return error_set(err, VOLLEY_INVALID, "cannot compare a row of %u values with one of %u",
                          left.count, right.count);

@@ -9,10 +9,11 @@ static volley_status bind_where(binder *b, scope *s, const ast_expr *where, plan
     return bind_push_filters(b, conjuncts, top, err);
 }
 
-static void enter_output_clause(scope *s, const char *name) {
+void select_enter_output_clause(scope *s, const char *name) {
     s->clause = (clause){.name = name,
                          .attachments = &s->select->after_grouping,
                          .uses = &s->select->item_uses,
+                         .unnests = &s->select->item_unnests,
                          .visible_aliases = s->select->result_count,
                          .is_after_grouping = true,
                          .allows_windows = true};
@@ -22,10 +23,14 @@ static void enter_output_clause(scope *s, const char *name) {
  * bound, so it is then bound again, below the grouping. */
 static volley_status bind_item_or_key(binder *b, scope *s, select_item *item, volley_error *err) {
     select_binding *select = s->select;
-    size_t call_uses = select->call_use_count;
+    size_t call_uses = select->call_use_count, unnest_uses = select->item_unnests.use_count;
     uint32_t attachment_count = select->after_grouping.count, use_count = select->item_uses.count;
     TRY(select_bind_item(b, s, item, &item->value, err));
     if (select->call_use_count != call_uses) return VOLLEY_OK;
+    if (select->item_unnests.use_count != unnest_uses) {
+        error_format(err, VOLLEY_INVALID, "GROUP BY ALL cannot group by an UNNEST");
+        return error_hint(err, "Name the keys in GROUP BY.");
+    }
     if (select->item_uses.count == use_count && !item->value->is_volatile) return VOLLEY_OK;
 
     select->after_grouping.count = attachment_count;
@@ -40,7 +45,7 @@ static volley_status bind_item_or_key(binder *b, scope *s, select_item *item, vo
 }
 
 static volley_status bind_items(binder *b, scope *s, bool groups_by_all, volley_error *err) {
-    enter_output_clause(s, "SELECT");
+    select_enter_output_clause(s, "SELECT");
     LIST_EACH (item, s->select->items) {
         if (groups_by_all) TRY_AT(item->position, bind_item_or_key(b, s, item, err));
         if (!groups_by_all || item->key) TRY(select_bind_item(b, s, item, &item->value, err));
@@ -65,6 +70,7 @@ static volley_status push_distinct(binder *b, uint32_t result_count, plan_node *
 
 static volley_status push_projection(binder *b, const select_binding *select, plan_node **top,
                                      volley_error *err) {
+    TRY(select_push_unnests(b, &select->item_unnests, top, err));
     TRY(bind_attach(b, select->after_grouping, top, err));
     TRY(bind_push_node(b, PLAN_PROJECT, top, err));
     LIST_EACH (item, select->items) TRY(bind_project(b, *top, item->name, item->value, err));
@@ -72,7 +78,8 @@ static volley_status push_projection(binder *b, const select_binding *select, pl
 }
 
 static volley_status bind_qualify(binder *b, scope *s, const ast_expr *qualify, volley_error *err) {
-    enter_output_clause(s, "QUALIFY");
+    select_enter_output_clause(s, "QUALIFY");
+    s->clause.unnests = NULL;
     TRY(bind_conjuncts(b, s, qualify, &s->select->qualify, err));
     if (s->select->windows.count) return VOLLEY_OK;
     return sql_error(err, qualify->position, VOLLEY_INVALID,
@@ -83,7 +90,7 @@ static volley_status bind_distinct_on(binder *b, scope *s, const ast_query *quer
                                       order_term_list *out, volley_error *err) {
     ast_order_list keys = {0};
     LIST_EACH (key, query->distinct_on) LIST_PUSH(b->owner, &keys, (ast_order){.value = *key});
-    enter_output_clause(s, "DISTINCT ON");
+    select_enter_output_clause(s, "DISTINCT ON");
     return select_bind_order(b, s, query, keys, out, err);
 }
 
@@ -94,9 +101,10 @@ static volley_status bind_output(binder *b, scope *s, const ast_query *query, pl
     TRY(select_bind_keys(b, s, query, err));
     TRY(bind_items(b, s, query->groups_by_all, err));
     if (query->having) {
-        enter_output_clause(s, "HAVING");
+        select_enter_output_clause(s, "HAVING");
         s->clause.prefers_aliases = true;
         s->clause.allows_windows = false;
+        s->clause.unnests = NULL;
         TRY(bind_conjuncts(b, s, query->having, &select->having, err));
     }
     if (query->qualify) TRY(bind_qualify(b, s, query->qualify, err));
@@ -104,7 +112,7 @@ static volley_status bind_output(binder *b, scope *s, const ast_query *query, pl
     order_term_list order = {0}, distinct_on = {0};
     if (query->distinct_on.count) TRY(bind_distinct_on(b, s, query, &distinct_on, err));
     if (query->order.count) {
-        enter_output_clause(s, "ORDER BY");
+        select_enter_output_clause(s, "ORDER BY");
         s->clause.is_after_grouping = query->kind == AST_SELECT;
         TRY(select_bind_order(b, s, query, query->order, &order, err));
     }

@@ -5,27 +5,6 @@ static const char *operation_name(const ast_query *query) {
     return query->kind == AST_UNION ? "UNION" : query->kind == AST_EXCEPT ? "EXCEPT" : "INTERSECT";
 }
 
-/* Unlike in CASE, text unites with any type, and BOOLEAN with any number. Overwrites `columns`. */
-static volley_status unite_types(const expr **columns, size_t count, const char *operation,
-                                 sql_type *out, volley_error *err) {
-    bool are_equal = true, has_text = false, has_blob = false, has_json = false;
-    const expr *number = NULL;
-    for (size_t i = 0; i < count; i++) {
-        are_equal &= type_equal(columns[i]->type, columns[0]->type);
-        has_text |= columns[i]->type.id == TYPE_VARCHAR;
-        has_json |= columns[i]->type.is_json;
-        has_blob |= columns[i]->type.id == TYPE_BLOB;
-        if (type_is_numeric(columns[i]->type)) number = columns[i];
-    }
-    *out = columns[0]->type;
-    if (are_equal) return VOLLEY_OK;
-    *out = has_json ? type_json() : type_of(has_blob ? TYPE_BLOB : TYPE_VARCHAR);
-    if (has_text) return VOLLEY_OK;
-    for (size_t i = 0; number && i < count; i++)
-        if (columns[i]->type.id == TYPE_BOOLEAN) columns[i] = number;
-    return expr_common_type(columns, count, operation, out, err);
-}
-
 static volley_status cast_columns(binder *b, const sql_type *types, plan_node **top,
                                   volley_error *err) {
     expr_list columns = (*top)->columns;
@@ -50,7 +29,7 @@ static volley_status unite_operands(binder *b, plan_node_list operands, const ch
     for (uint32_t i = 0; i < width; i++) {
         for (uint32_t j = 0; j < operands.count; j++)
             columns[j] = operands.items[j]->columns.items[i];
-        TRY(unite_types(columns, operands.count, operation, &types[i], err));
+        TRY(expr_united_type(b->owner, columns, operands.count, operation, &types[i], err));
     }
     LIST_EACH (operand, operands) TRY(cast_columns(b, types, operand, err));
     return VOLLEY_OK;

@@ -1,6 +1,6 @@
 /* What FROM can name: CTEs, views, tables, files and table functions. */
 #include "expr/cast/cast.h"
-#include "sql/binder/binder.h"
+#include "sql/binder/nested.h"
 #include "table/sources.h"
 
 enum { VIEW_USE_SIZE = 512 }; /* What a use of a view counts as, beside its text. */
@@ -10,7 +10,7 @@ typedef struct source {
     plan_node *rows;
     const char *name;
     name_list column_names;
-    bool is_series; /* An alias names its one column too. */
+    bool is_series; /* An alias names its first column too. */
 } source;
 
 /* Each list of paths is opened once, so that the statement sees one state of the files, and the
@@ -130,18 +130,15 @@ static volley_status bind_named(binder *b, scope *outer, const ast_table *item, 
     return report_missing(b, outer, name, err);
 }
 
-static volley_status bind_argument(binder *b, scope *outer, const ast_expr *node, type_id type,
-                                   value *out, volley_error *err) {
+static volley_status bind_path_argument(binder *b, scope *outer, const ast_expr *node, value *out,
+                                        volley_error *err) {
     const expr *constant;
     TRY(bind_constant(b, outer, node, "the arguments of a table function", &constant, err));
-    sql_type given = constant->type;
-    if (type == TYPE_BIGINT && cast_is_instant(given))
-        return sql_unsupported(err, node->position, "a series of dates or timestamps");
-    if (given.id != type && given.id != TYPE_NULL &&
-        !(type == TYPE_BIGINT && (type_is_integer(given) || given.id == TYPE_VARCHAR)))
-        return sql_error(err, node->position, VOLLEY_INVALID, "argument must be %s, not %s",
-                         type_name(type_of(type)).text, type_name(given).text);
-    return sql_locate(node->position, bind_evaluate(b, constant, type_of(type), out, err), err);
+    if (constant->type.id != TYPE_VARCHAR && constant->type.id != TYPE_NULL)
+        return sql_error(err, node->position, VOLLEY_INVALID, "argument must be VARCHAR, not %s",
+                         type_name(constant->type).text);
+    return sql_locate(node->position, bind_evaluate(b, constant, type_of(TYPE_VARCHAR), out, err),
+                      err);
 }
 
 /* Files are always united by name, so asking for that is the one option. */
@@ -168,7 +165,7 @@ static volley_status bind_read_parquet(binder *b, scope *outer, const ast_table 
     name_list paths = {0};
     LIST_EACH (node, nodes) {
         value path;
-        TRY(bind_argument(b, outer, *node, TYPE_VARCHAR, &path, err));
+        TRY(bind_path_argument(b, outer, *node, &path, err));
         const string_view *text = &path.as.string;
         if (path.is_null || memchr(string_data(text), '\0', text->length))
             return sql_error(err, (*node)->position, VOLLEY_INVALID,
@@ -179,47 +176,23 @@ static volley_status bind_read_parquet(binder *b, scope *outer, const ast_table 
     return scan_parquet(b, paths, out, err);
 }
 
-/* range([start,] stop [, step]) leaves `stop` out, and generate_series includes it. */
-static volley_status bind_range(binder *b, scope *outer, const ast_table *call, plan_node **out,
-                                volley_error *err) {
-    bool includes_stop = !name_equal(call->name, "range"), has_null = false;
-    const char *name = includes_stop ? "generate_series" : "range";
-    if (call->args.count < 1 || call->args.count > 3)
-        return error_set(err, VOLLEY_INVALID, "%s takes one to three arguments", name);
-    int64_t numbers[] = {0, 0, 1};
-    for (uint32_t i = 0; i < call->args.count; i++) {
-        value number;
-        TRY(bind_argument(b, outer, call->args.items[i], TYPE_BIGINT, &number, err));
-        has_null |= number.is_null;
-        if (!number.is_null) numbers[call->args.count == 1 ? 1 : i] = number.as.i64;
-    }
-    int128 start = numbers[0], stop = numbers[1], step = numbers[2];
-    if (!step) return error_set(err, VOLLEY_INVALID, "the step of %s cannot be 0", name);
-    int128 span = (step > 0 ? stop - start : start - stop) + includes_stop;
-    int128 count = has_null || span <= 0 ? 0 : DIVIDE_UP(span, step > 0 ? step : -step);
-    if (count > UINT64_MAX)
-        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "%s has 2^64 rows, which is too many", name);
-    const table *opened;
-    TRY(table_open_range(b->owner, name, numbers[0], numbers[2], (uint64_t)count, &opened, err));
-    return bind_scan(b, opened, out, err);
-}
-
 static volley_status bind_table_function(binder *b, scope *outer, const ast_table *call,
                                          source *out, volley_error *err) {
     static const struct {
         const char *name;
-        __typeof__(&bind_range) bind;
+        __typeof__(&bind_read_parquet) bind;
     } functions[] = {
-        {"read_parquet", bind_read_parquet},
-        {"parquet_scan", bind_read_parquet},
-        {"range", bind_range},
-        {"generate_series", bind_range},
+        {"read_parquet", bind_read_parquet}, {"parquet_scan", bind_read_parquet},
+        {"range", bind_series_table},        {"generate_series", bind_series_table},
+        {"unnest", bind_unnest_table},
     };
     name_suggestion nearest = {.wanted = call->name};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         name_consider(&nearest, functions[i].name);
         if (!name_equal(call->name, functions[i].name)) continue;
-        out->is_series = functions[i].bind == bind_range;
+        out->is_series = functions[i].bind != bind_read_parquet;
+        if (call->has_ordinality && !out->is_series)
+            return sql_unsupported(err, call->position, "WITH ORDINALITY for files");
         return functions[i].bind(b, outer, call, &out->rows, err);
     }
     TRY(bind_refuse_missing(call->name, true, err));
@@ -233,8 +206,11 @@ static volley_status name_series(binder *b, scope *target, const char *alias, vo
     if (name_equal(alias, synonym.name)) return VOLLEY_OK;
     renamed.name = alias;
     synonym.is_synonym = true;
+    scope others = {.columns = target->columns};
+    target->columns = (__typeof__(target->columns)){0};
     scope_truncate(target, 0);
-    TRY(scope_add_column(b, target, renamed, err));
+    others.columns.items[0] = renamed;
+    TRY(scope_append(b, target, &others, err));
     return scope_add_column(b, target, synonym, err);
 }
 

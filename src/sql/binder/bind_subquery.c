@@ -24,8 +24,9 @@ static volley_status check_result(expr_list columns, uint32_t expected, volley_e
 static volley_status bind_lone_value(binder *b, scope *s, const ast_expr *node, const expr **out,
                                      volley_error *err) {
     const ast_query *query = node->query;
-    if (node->kind != AST_SUBQUERY || query->items.count != 1 || query->from || query->where ||
-        query->having || query->has_group_by || query->limit || query->offset || query->ctes.count)
+    if (node->kind != AST_SUBQUERY || node->is_list || query->items.count != 1 || query->from ||
+        query->where || query->having || query->has_group_by || query->limit || query->offset ||
+        query->ctes.count)
         return error_set(err, VOLLEY_UNSUPPORTED, "a subquery in %s is not supported",
                          s->clause.name);
     return bind_expr(b, s, query->items.items[0].value, out, err);
@@ -46,7 +47,13 @@ volley_status bind_subquery(binder *b, scope *s, const ast_expr *node, const exp
     join.is_dependent = s->read_count != earlier_reads;
 
     expr_list result = join.subquery->columns;
+    if (left.count > 1 && result.count == 1 && result.items[0]->type.id == TYPE_STRUCT)
+        TRY(bind_pack_row(b, &left, err));
     if (node->kind != AST_EXISTS) TRY(check_result(result, MAX(left.count, 1), err));
+    if (node->is_list) {
+        TRY(bind_collect_rows(b, &join.subquery, err));
+        result = join.subquery->columns;
+    }
     if (node->kind == AST_ANY) TRY(bind_mark_test(b, node->op, left, result, &join.operand, err));
     if (join.kind == JOIN_SINGLE)
         join.column = result.items[0];

@@ -67,11 +67,16 @@ typedef struct column_use {
 } column_use;
 typedef LIST(column_use) column_use_list;
 
+typedef struct lambda_scope lambda_scope;
+typedef struct unnest_set unnest_set;
+
 /* Where in its query the expression that is being bound stands. */
 typedef struct clause {
     const char *name;             /* For messages. */
     attachment_list *attachments; /* NULL where subqueries are not allowed. */
     column_use_list *uses;        /* Collects the scope's columns that are named. May be NULL. */
+    unnest_set *unnests;          /* NULL where UNNEST is not allowed. */
+    const lambda_scope *lambda;   /* The innermost that it is in, or NULL. */
     uint32_t visible_aliases;     /* This many select items can be named. */
     bool is_after_grouping;       /* So aggregates are allowed. */
     bool allows_windows;
@@ -198,6 +203,8 @@ MUST_USE volley_status bind_make_comparison(binder *b, compare_op op, const expr
 /* The members of a row, or else the one value. */
 MUST_USE volley_status bind_row(binder *b, scope *s, const ast_expr *node, expr_list *out,
                                 volley_error *err);
+/* Makes one tuple of the members of a row. */
+MUST_USE volley_status bind_pack_row(binder *b, expr_list *row, volley_error *err);
 MUST_USE volley_status bind_comparison(binder *b, scope *s, const ast_expr *node, const expr **out,
                                        volley_error *err);
 MUST_USE volley_status bind_between(binder *b, scope *s, const ast_expr *node, const expr **out,

@@ -8,30 +8,30 @@
 static const char scalars_and_aggregates[] =
     "array_ collate_ enum_ has_ icu_ inet_ json_ list_ map_ pg_ regexp_ st_ struct_ union_ "
     "variant_ "
-    "age aggregate ago alias apply approx_top_k "
+    "age ago alias approx_top_k "
     "arg_max_nulls_last arg_min_nulls_last "
     "assert_true bar base64 bin binom bit_count bit_length bit_position "
-    "bitstring bitstring_agg bitstring_byte_comparable can_cast_implicitly cardinality "
+    "bitstring bitstring_agg bitstring_byte_comparable can_cast_implicitly "
     "cast_to_type col_description combine combine_aggr constant_or_null "
     "create_sort_key cume_dist current_catalog current_connection_id current_database "
     "current_localtime current_localtimestamp current_query current_query_id current_role "
     "current_schema current_schemas current_setting current_transaction_id current_user currval "
     "damerau_levenshtein date_add date_sub datesub days_in_month decimal_average decimal_division "
-    "decode dense_rank editdist3 element_at encode equi_width_bins error even factorial "
-    "fdiv fill filter finalize first_value flatten fmod format format_bytes format_pg_type "
+    "decode dense_rank editdist3 encode equi_width_bins error even factorial "
+    "fdiv fill finalize first_value fmod format format_bytes format_pg_type "
     "format_type from_base64 from_binary from_hex from_json from_json_strict gamma gcd "
-    "gen_random_uuid generate_series generate_subscripts get_bit "
+    "gen_random_uuid get_bit "
     "get_block_size get_current_time get_type getvariable grade_up greatest_common_divisor "
     "hamming hash hex histogram_exact hive_partition_component "
     "in_search_path index_key invoke is_histogram_other_bin jaccard jaro_similarity "
     "jaro_winkler_similarity json lag last_value lcm lead "
     "least_common_multiple left_grapheme length_grapheme levenshtein lgamma lttb "
-    "make_timestamp_ms make_timestamp_ns make_timestamptz make_type map md5 md5_number "
+    "make_timestamp_ms make_timestamp_ns make_timestamptz make_type md5 md5_number "
     "md5_number_lower md5_number_upper mismatches nextafter nextval "
     "nfc_normalize normalized_interval not_ilike_escape not_like_escape nth_value ntile "
     "obj_description overlay parse_dirname parse_dirpath parse_duckdb_log_message parse_filename "
     "parse_formatted_bytes parse_path path_join percent_rank printf "
-    "range rank rank_dense reduce remap_struct replace_type "
+    "rank rank_dense remap_struct replace_type "
     "reservoir_quantile right_grapheme round_even roundbankers row_number row_to_json "
     "session_user set_bit setseed setval sha1 sha256 shobj_description signbit sleep_ms "
     "split stats str_split str_split_regex string_split string_split_regex "
@@ -44,7 +44,7 @@ static const char scalars_and_aggregates[] =
 
 static const char table_functions[] =
     "duckdb_ json_ parquet_ pragma_ read_ glob histogram histogram_values query query_table repeat "
-    "repeat_row sniff_csv summary unnest ";
+    "repeat_row sniff_csv summary ";
 
 static bool is_listed(const char *list, const char *name) {
     for (const char *end; (end = strchr(list, ' ')); list = end + 1) {

@@ -64,11 +64,22 @@ volley_status scope_find(const scope *where, const char *qualifier, const char *
     return VOLLEY_INVALID;
 }
 
+/* Whether `a.b` is a field of the column or alias `a`, in a scope that has no such column `b`. */
+static bool names_field(const scope *s, const ast_expr *reference) {
+    scope_column *other;
+    const char *record = reference->qualifier;
+    if (!record || find_matches(s, record, reference->text, &other)) return false;
+    const scope_column *column = find_matches(s, NULL, record, &other);
+    if (column) return type_is_nested(column->column->type);
+    return select_find_alias(s, record) && !scope_resolve_table((scope *)s, record);
+}
+
 scope *scope_resolve(scope *innermost, const ast_expr *reference) {
     for (scope *s = innermost; s; s = s->outer) {
         scope_column *other;
         if (find_matches(s, reference->qualifier, reference->text, &other)) return s;
         if (!reference->qualifier && select_find_alias(s, reference->text)) return s;
+        if (names_field(s, reference)) return s;
     }
     return NULL;
 }
@@ -148,16 +159,21 @@ static volley_status bind_other_name(binder *b, scope *s, const ast_expr *node, 
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         if (name_equal(node->text, keywords[i]))
             return sql_unsupported(err, node->position, keywords[i]);
-    volley_status status = scope_report_missing(s, NULL, node->text, node->position, err);
-    if (scope_resolve_table(s, node->text))
-        error_detail(err,
-                     "A table of that name is in FROM, but its row as a value is not supported.");
-    return status;
+    scope *owner = scope_resolve_table(s, node->text);
+    if (owner) return bind_table_as_struct(b, s, owner, node, out, err);
+    return scope_report_missing(s, NULL, node->text, node->position, err);
 }
 
 volley_status bind_column(binder *b, scope *s, const ast_expr *node, const expr **out,
                           volley_error *err) {
+    *out = bind_find_parameter(s, node->qualifier ?: node->text);
+    if (*out) return node->qualifier ? bind_field(b, node->text, out, err) : VOLLEY_OK;
     scope *owner = scope_resolve(s, node);
+    if (owner && names_field(owner, node)) {
+        ast_expr record = {AST_COLUMN, .position = node->position, .text = node->qualifier};
+        TRY(bind_column(b, s, &record, out, err));
+        return bind_field(b, node->text, out, err);
+    }
     if (!owner) return bind_other_name(b, s, node, out, err);
     owner->read_count++;
     const select_item *alias = node->qualifier ? NULL : select_find_alias(owner, node->text);

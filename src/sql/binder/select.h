@@ -7,7 +7,7 @@
 #pragma once
 #include "expr/expr_map.h"
 #include "plan/id_map.h"
-#include "sql/binder/binder.h"
+#include "sql/binder/nested.h"
 
 typedef struct select_item {
     const ast_expr *syntax; /* NULL for a column of `*`. */
@@ -77,6 +77,7 @@ struct select_binding {
 
     attachment_list before_grouping; /* For the keys and the arguments of aggregates. */
     attachment_list after_grouping;  /* For the items. */
+    unnest_set key_unnests, item_unnests;
     column_use_list item_uses;
     conjunct_list having;
 
@@ -91,6 +92,8 @@ struct select_binding {
 
 MUST_USE volley_status bind_select(binder *b, scope *outer, const ast_query *query, plan_node **out,
                                    volley_error *err);
+/* Starts a clause that comes after the grouping. */
+void select_enter_output_clause(scope *s, const char *name);
 /* Applies the ORDER BY of a query that is not a SELECT to its result. */
 MUST_USE volley_status bind_order_of_result(binder *b, scope *outer, const ast_query *query,
                                             plan_node **top, volley_error *err);

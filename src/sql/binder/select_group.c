@@ -75,13 +75,14 @@ static volley_status bind_key(binder *b, scope *s, const ast_expr *node, const e
     TRY(find_key_item(s, node, &item, err));
     *out = item ? item->key : NULL;
     if (*out) return VOLLEY_OK;
-    uint32_t attachment_count = select->before_grouping.count;
+    size_t attachment_count = select->before_grouping.count + select->key_unnests.use_count;
     const expr *key;
     TRY(item ? select_bind_item(b, s, item, &key, err) : bind_expr(b, s, node, &key, err));
     const char *name = item ? item->name : NEED(select_print(b, node));
     TRY(select_add_key(b, select, key, name, out, err));
     if (item) item->key = *out;
-    if (select->before_grouping.count == attachment_count) return VOLLEY_OK;
+    if (select->before_grouping.count + select->key_unnests.use_count == attachment_count)
+        return VOLLEY_OK;
     const char *text = NEED(print_tokens(b->owner, item && item->syntax ? item->syntax : node));
     LIST_PUSH(b->owner, &select->key_texts, (key_text){text, *out});
     return hash_index_add(b->owner, &select->key_text_index, name_hash(text), err);
@@ -90,6 +91,7 @@ static volley_status bind_key(binder *b, scope *s, const ast_expr *node, const e
 volley_status select_bind_keys(binder *b, scope *s, const ast_query *query, volley_error *err) {
     s->clause = (clause){.name = "GROUP BY",
                          .attachments = &s->select->before_grouping,
+                         .unnests = &s->select->key_unnests,
                          .visible_aliases = s->select->result_count};
     s->select->has_sets = query->grouping_sets.count;
     const expr **columns = ALLOC(b->owner, const expr *, query->groups.count);
@@ -111,7 +113,7 @@ static scope *inner_of(scope *a, scope *other) {
 static scope *innermost_named(scope *s, const ast_expr *node) {
     if (node->kind == AST_COLUMN) return scope_resolve(s, node);
     if (node->kind == AST_STAR && node->qualifier) return scope_resolve_table(s, node->qualifier);
-    if (node->kind == AST_ANY) return s;
+    if (node->kind == AST_ANY || node->kind == AST_LAMBDA) return s;
     scope *found = node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter) : NULL;
     if (node->kind == AST_CALL && node->order)
         LIST_EACH (key, *node->order) found = inner_of(found, innermost_named(s, key->value));
@@ -338,12 +340,15 @@ volley_status select_push_grouping(binder *b, select_binding *select, plan_node 
         if (key) item->value = key;
         TRY(read_keys(&reader, &item->value, err));
     }
+    LIST_EACH (item, select->item_unnests.lists) TRY(read_keys(&reader, &item->list, err));
+    TRY(read_keys_in_attachments(&reader, select->item_unnests.attachments, err));
     TRY(read_keys_in_attachments(&reader, select->after_grouping, err));
     LIST_EACH (use, select->windows) TRY(select_each_window_expr(use, read_keys, &reader, err));
     TRY(read_keys_in_attachments(&reader, select->before_windows, err));
     TRY(read_keys_in_conjuncts(reader, select->having, err));
     TRY(read_keys_in_conjuncts(reader, select->qualify, err));
 
+    TRY(select_push_unnests(b, &select->key_unnests, top, err));
     TRY(bind_attach(b, select->before_grouping, top, err));
     if (select->has_sets) return select_push_sets(b, select, top, err);
     TRY(bind_push_node(b, PLAN_AGGREGATE, top, err));

@@ -62,7 +62,12 @@ static volley_status match_edits(const scope *s, const ast_expr *star, const ast
 static volley_status expand_star(binder *b, scope *own, const ast_select_item *source,
                                  volley_error *err) {
     const ast_expr *star = source->value;
+    if (star->args.count) return select_spread_star(b, own, source, star->args.items[0], err);
     const scope *s = star->qualifier ? scope_resolve_table(own, star->qualifier) : own;
+    ast_expr record = {AST_COLUMN, .position = star->position, .text = star->qualifier};
+    if (!s && scope_resolve(own, &record))
+        return select_spread_star(b, own, source,
+                                  NEED(arena_copy(b->owner, &record, sizeof record)), err);
     if (!s) return scope_report_missing_table(own, star->qualifier, star->position, err);
     const ast_star_edit **edits = NULL;
     if (star->edits && star->edits->count) {
@@ -95,7 +100,9 @@ static volley_status expand_star(binder *b, scope *own, const ast_select_item *s
 static volley_status name_item(binder *b, const scope *s, const ast_expr *node, const char **out,
                                volley_error *err) {
     if (node->kind != AST_COLUMN) {
-        *out = NEED(select_print(b, node));
+        const ast_expr *root = node;
+        while (root->kind == AST_FIELD) root = root->args.items[0];
+        *out = root->kind == AST_COLUMN ? node->text : NEED(select_print(b, node));
         return VOLLEY_OK;
     }
     scope_column *column;
@@ -111,6 +118,10 @@ volley_status select_list_items(binder *b, scope *s, const ast_query *query, vol
             TRY_AT(node->position, expand_star(b, s, source, err));
             continue;
         }
+        bool is_spread = false;
+        if (node->kind == AST_UNNEST)
+            TRY_AT(node->position, select_spread_unnest(b, s, source, &is_spread, err));
+        if (is_spread) continue;
         select_item item = {.syntax = node,
                             .name = source->alias,
                             .is_alias = source->alias,
@@ -147,6 +158,7 @@ volley_status select_bind_item(binder *b, scope *s, const select_item *item, con
     clause saved = s->clause;
     s->clause.visible_aliases = (uint32_t)(item - s->select->items.items);
     s->clause.prefers_aliases = false;
+    s->clause.lambda = NULL;
     TRY(bind_expr(b, s, item->syntax, out, err));
     s->clause = saved;
     return VOLLEY_OK;

@@ -25,7 +25,7 @@ typedef enum __attribute__((packed)) ast_kind {
     AST_NUMBER,  /* `text` has digits, and perhaps a minus sign, a point and an exponent. */
     AST_STRING,
     AST_COLUMN,
-    AST_STAR,
+    AST_STAR,     /* With an argument, it stands for the fields of that. */
     AST_OPERATOR, /* `text` is its spelling, with one argument or two. */
     AST_CALL,
     AST_CAST,
@@ -40,6 +40,12 @@ typedef enum __attribute__((packed)) ast_kind {
     AST_CASE,    /* [operand,] when, then, ..., else: an even count has the operand. */
     AST_ROW,
     AST_LIST,
+    AST_SUBSCRIPT,   /* operand, position; or operand, first, last [, step] */
+    AST_FIELD,       /* `text` names a field of the argument. */
+    AST_NAMED,       /* text := argument */
+    AST_LAMBDA,      /* The argument is its body. */
+    AST_ANY_ELEMENT, /* args[0] op ANY (args[1]) */
+    AST_UNNEST,
     AST_SUBQUERY,
     AST_EXISTS,
     AST_ANY, /* args[0] op ANY (query). IN and ALL are written with it. */
@@ -88,7 +94,15 @@ struct ast_expr {
             sql_type type;
             int32_t tick_micros; /* What TIMESTAMP_S and TIMESTAMP_MS round to. Otherwise 0. */
         };
-        const ast_query *query;
+        struct {
+            const ast_query *query;
+            bool is_list; /* ARRAY(query) */
+        };
+        const name_list *parameters; /* Of a lambda. */
+        struct {                     /* Of UNNEST. */
+            uint32_t levels;         /* Of lists and structs, at most. */
+            bool is_spread;          /* The binder has made a select item of each of its fields. */
+        };
     };
 };
 
@@ -135,6 +149,7 @@ struct ast_table {
     ast_query *query;
     const ast_table *first;
     LIST(ast_join) joins;
+    bool has_ordinality;
     const char *alias;
     name_list column_names;
 };

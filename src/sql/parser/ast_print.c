@@ -128,6 +128,16 @@ static void print_like(text_builder *text, const ast_expr *node) {
     print_args(text, strcmp(node->text, "like") ? "* " : " ", node, 1, " ESCAPE ");
 }
 
+static void print_subscript(text_builder *text, const ast_expr *node) {
+    ast_print(text, node->args.items[0]);
+    for (uint32_t i = 1; i < node->args.count; i++) {
+        const ast_expr *bound = node->args.items[i];
+        text_put(text, i == 1 ? "[" : ":");
+        if (bound->kind != AST_LIST || bound->args.count) ast_print(text, bound);
+    }
+    text_put(text, "]");
+}
+
 void ast_print(text_builder *text, const ast_expr *node) {
     const ast_expr *const *args = node->args.items;
     bool prints_not = node->is_negated && node->kind != AST_LIKE && node->kind != AST_IS_NULL;
@@ -180,7 +190,35 @@ void ast_print(text_builder *text, const ast_expr *node) {
     case AST_CASE: print_case(text, node); break;
     case AST_ROW: print_args(text, "\"row\"(", node, 0, ", "); break;
     case AST_LIST: print_args(text, "list_value(", node, 0, ", "); break;
-    case AST_SUBQUERY: print_query(text, "(", node->query, ")"); break;
+    case AST_SUBSCRIPT: print_subscript(text, node); break;
+    case AST_FIELD:
+        print_between(text, "(", args[0], ").");
+        print_name(text, node->text);
+        break;
+    case AST_NAMED:
+        print_name(text, node->text);
+        print_between(text, " := ", args[0], "");
+        break;
+    case AST_LAMBDA:
+        LIST_EACH (name, *node->parameters) {
+            text_put(text, name == node->parameters->items ? "(lambda " : ", ");
+            print_name(text, *name);
+        }
+        print_between(text, ": ", args[0], ")");
+        break;
+    case AST_ANY_ELEMENT:
+        print_between(text, "(", args[0], compare_spellings[node->op]);
+        print_between(text, "ANY(SELECT unnest(", args[1], ")))");
+        break;
+    case AST_UNNEST:
+        print_between(text, "unnest(", args[0], "");
+        if (node->levels == TYPE_DEPTH_MAX)
+            text_put(text, ", \"recursive\" := true");
+        else if (node->levels > 1)
+            text_printf(text, ", max_depth := %u", node->levels);
+        text_put(text, ")");
+        break;
+    case AST_SUBQUERY: print_query(text, node->is_list ? "ARRAY(" : "(", node->query, ")"); break;
     case AST_EXISTS: print_query(text, "EXISTS(", node->query, ")"); break;
     case AST_ANY:
         print_between(text, "(", args[0], compare_spellings[node->op]);

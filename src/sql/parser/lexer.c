@@ -156,8 +156,9 @@ static void scan_dollar_string(cursor *c, token *out) {
 
 static void scan_symbol(cursor *c, token *out) {
     static const char *const long_symbols[] = {
-        "!~~*", "!~~", "!~*", "~~*", "~~~", "->>", "<=", ">=", "<>", "!=", "==", "||", "::",
-        ":=",   "=>",  "<<",  ">>",  "//",  "**",  "~~", "!~", "->", "^@", "&&", "~*"};
+        "!~~*", "!~~", "!~*", "~~*", "~~~", "->>", "<->", "<=>", "@>", "<@",
+        "<=",   ">=",  "<>",  "!=",  "==",  "||",  "::",  ":=",  "=>", "<<",
+        ">>",   "//",  "**",  "~~",  "!~",  "->",  "^@",  "&&",  "~*"};
     bool may_be_long = !strchr("(),;", peek(c, 0));
     for (size_t i = 0; may_be_long && c->at == out->start && i < COUNT_OF(long_symbols); i++)
         skip_text(c, long_symbols[i]);

@@ -106,9 +106,8 @@ static volley_status parse_plain_args(parser *p, ast_expr *call, volley_error *e
         if (!has_all && parser_at(p, ")")) return VOLLEY_OK;
         if (name_equal(call->text, "count") && parser_accept(p, "*")) return VOLLEY_OK;
     }
-    if (!parser_at_pair(p, "order", "by")) TRY(parse_args(p, call, err));
+    if (!parser_at_pair(p, "order", "by")) TRY(parse_call_args(p, call, err));
     if (parser_accept(p, "order")) TRY(parse_call_order(p, call, err));
-    PARSER_REFUSE(p, {":", "a lambda"});
     if (parser_accept_pair(p, "ignore", "nulls"))
         call->null_treatment = AST_IGNORE_NULLS;
     else if (parser_accept_pair(p, "respect", "nulls"))
@@ -128,7 +127,13 @@ static volley_status parse_call_suffixes(parser *p, ast_expr *call, volley_error
     return parser_accept(p, "over") ? parse_over(p, call, err) : VOLLEY_OK;
 }
 
-volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
+static bool names_schema(const ast_expr *node) {
+    return node->kind == AST_COLUMN && !node->qualifier &&
+           (name_equal(node->text, "main") || name_equal(node->text, "pg_catalog"));
+}
+
+volley_status parse_method(parser *p, const ast_expr *receiver, const ast_expr **out,
+                           volley_error *err) {
     static const struct {
         const char *name;
         volley_status (*parse)(parser *, ast_expr *, volley_error *);
@@ -137,7 +142,7 @@ volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
                  {"position", parse_position},
                  {"substring", parse_substring},
                  {"trim", parse_trim}};
-    PARSER_REFUSE(p, {"columns"}, {"unnest"});
+    PARSER_REFUSE(p, {"columns"});
     ast_expr *call = NEED(parser_new_expr(p, AST_CALL, parser_position(p), NULL, NULL));
     const char *spelling = p->current->token.spelling;
     const char *lowered = *spelling ? NEED(arena_printf(p->owner, "%s", spelling)) : NULL;
@@ -146,13 +151,16 @@ volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
     if (!strcmp(call->text, "grouping_id")) call->text = "grouping";
     TRY(parser_expect(p, "(", err));
 
+    if (receiver && !names_schema(receiver)) TRY(parser_add_arg(p, call, receiver, err));
     __auto_type parse = parse_plain_args;
-    for (size_t i = 0; lowered && i < COUNT_OF(forms); i++)
+    for (size_t i = 0; lowered && !call->args.count && i < COUNT_OF(forms); i++)
         if (!strcmp(lowered, forms[i].name)) parse = forms[i].parse;
     TRY(parse(p, call, err));
     TRY(parser_expect(p, ")", err));
     *out = call;
     if (name_equal(call->text, "count_star") && !call->args.count) call->text = "count";
+    if (!strcmp(call->text, "unnest") || !strcmp(call->text, "unlist"))
+        return parser_make_unnest(p, call, out, err);
     if (!strcmp(call->text, "row"))
         call->kind = AST_ROW;
     else if (!strcmp(call->text, "date") && call->args.count == 1 && !call->is_distinct)
@@ -160,4 +168,8 @@ volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
     else
         return parse_call_suffixes(p, call, err);
     return VOLLEY_OK;
+}
+
+volley_status parse_call(parser *p, const ast_expr **out, volley_error *err) {
+    return parse_method(p, NULL, out, err);
 }

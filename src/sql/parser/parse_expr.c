@@ -58,6 +58,11 @@ static const infix infixes[] = {
     {"^@", PRECEDENCE_OTHER, AST_CALL, "starts_with"},
     {"->", PRECEDENCE_OTHER, AST_OPERATOR},
     {"->>", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"&&", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"@>", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"<@", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"<->", PRECEDENCE_OTHER, AST_OPERATOR},
+    {"<=>", PRECEDENCE_OTHER, AST_OPERATOR},
     {"||", PRECEDENCE_OTHER, AST_OPERATOR},
     {"&", PRECEDENCE_OTHER, AST_OPERATOR},
     {"|", PRECEDENCE_OTHER, AST_OPERATOR},
@@ -150,7 +155,8 @@ static volley_status parse_prefixed(parser *p, const ast_expr **out, volley_erro
         }
         return VOLLEY_OK;
     }
-    return parse_primary(p, out, err);
+    TRY(parse_primary(p, out, err));
+    return parse_suffixes(p, out, err);
 }
 
 /* What follows IS. `node` starts as an AST_IS_NULL. */
@@ -180,23 +186,25 @@ static volley_status parse_comparison(parser *p, ast_expr *node, volley_error *e
     bool is_all = parser_accept(p, "all");
     if (!is_all && !parser_accept(p, "any") && !parser_accept(p, "some"))
         return parse_arg_above(p, PRECEDENCE_COMPARE, node, err);
-    ast_expr *set;
-    PARSER_REFUSE(p, {"[", "ANY or ALL over a list"});
-    TRY(parse_parenthesized(p, &set, err));
-    if (set->kind != AST_SUBQUERY)
-        return sql_unsupported(err, set->position, "ANY or ALL over a list");
-    node->kind = AST_ANY;
-    node->query = set->query;
     node->is_negated = is_all;
     if (is_all) node->op = compare_op_negate(node->op);
-    return VOLLEY_OK;
+    const ast_expr *set;
+    TRY(parse_primary(p, &set, err));
+    bool is_query = set->kind == AST_SUBQUERY && !set->is_list;
+    node->kind = is_query ? AST_ANY : AST_ANY_ELEMENT;
+    if (is_query) node->query = set->query;
+    return is_query ? VOLLEY_OK : parser_add_arg(p, node, set, err);
 }
 
 static volley_status parse_in(parser *p, ast_expr *node, volley_error *err) {
     ast_expr *set;
-    PARSER_REFUSE(p, {"[", "IN over a LIST value"});
-    if (parser_kind(p) == TOKEN_STRING || parser_at_name(p))
-        return sql_unsupported(err, parser_position(p), "IN without parentheses");
+    if (!parser_at(p, "(")) { /* x IN y is contains(y, x). */
+        const ast_expr *sought = node->args.items[--node->args.count];
+        node->kind = AST_CALL;
+        node->text = "contains";
+        TRY(parse_arg_above(p, PRECEDENCE_MATCH, node, err));
+        return parser_add_arg(p, node, sought, err);
+    }
     if (parser_accept_pair(p, "(", ")")) return VOLLEY_OK;
     TRY(parse_parenthesized(p, &set, err));
     if (set->kind == AST_SUBQUERY) {
@@ -257,9 +265,7 @@ static const infix *find_infix(parser *p) {
 static volley_status refuse_infix(parser *p, volley_error *err) {
     if (parser_at_pair(p, "at", "time"))
         return sql_unsupported(err, parser_position(p), "AT TIME ZONE");
-    PARSER_REFUSE(p, {"collate"}, {"[", "a subscript"}, {"&&", "the operator &&"},
-                  {":=", "a named argument"}, {"=>", "a named argument"},
-                  {".", "a field or method of a value"});
+    PARSER_REFUSE(p, {"collate"}, {":=", "a named argument"}, {"=>", "a named argument"});
     return VOLLEY_OK;
 }
 

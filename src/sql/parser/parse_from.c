@@ -54,7 +54,8 @@ volley_status parse_table(parser *p, ast_table **out, volley_error *err) {
     } else {
         TRY(parse_named_table(p, item, err));
     }
-    PARSER_REFUSE(p, {"with", "WITH ORDINALITY"});
+    item->has_ordinality =
+        item->kind == AST_TABLE_FUNCTION && parser_accept_pair(p, "with", "ordinality");
     if (!item->alias) TRY(parse_alias(p, &item->alias, err));
     if (item->alias) TRY(parse_column_names(p, &item->column_names, err));
     PARSER_REFUSE(p, {"tablesample"}, {"pivot"}, {"unpivot"});

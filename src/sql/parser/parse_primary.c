@@ -15,7 +15,8 @@ volley_status parse_parenthesized(parser *p, ast_expr **out, volley_error *err) 
     if (parser_at_query(p)) return parse_subquery(p, node, err);
     size_t position = parser_position(p);
     TRY(parse_args(p, node, err));
-    if (node->args.count == 1 && node->args.items[0]->kind == AST_SUBQUERY) {
+    if (node->args.count == 1 && node->args.items[0]->kind == AST_SUBQUERY &&
+        !node->args.items[0]->is_list) {
         ast_query *query = NEED(arena_copy(p->owner, node->args.items[0]->query, sizeof *query));
         if (parser_at_query_rest(p)) TRY(parse_query_rest(p, position, &query, err));
         node->query = query;
@@ -54,9 +55,12 @@ static volley_status parse_cast(parser *p, ast_expr *node, volley_error *err) {
 static volley_status parse_column(parser *p, ast_expr *node, volley_error *err) {
     node->kind = AST_COLUMN;
     TRY(parse_name(p, &node->text, err));
-    for (int dots = 0; dots < 2 && parser_accept(p, "."); dots++) {
+    for (int dots = 0; dots < 2 && parser_at(p, "."); dots++) {
+        /* What else may follow a dot is a field or a method. */
         if (dots && !name_equal(node->qualifier, "main") && !name_equal(node->qualifier, "system"))
-            return sql_unsupported(err, node->position, "a field of a value");
+            break;
+        if (*parser_token_after(p, parser_peek(p)).spelling == '(') break;
+        parser_advance(p);
         node->qualifier = node->text;
         if (parser_accept(p, "*")) {
             node->kind = AST_STAR;
@@ -64,7 +68,6 @@ static volley_status parse_column(parser *p, ast_expr *node, volley_error *err) 
         }
         TRY(parse_label(p, &node->text, err));
     }
-    if (node->qualifier) PARSER_REFUSE(p, {"(", "a function call after a dot"});
     return VOLLEY_OK;
 }
 
@@ -89,7 +92,7 @@ static volley_status parse_star_edit(parser *p, star_edit_kind kind, ast_expr *s
     return VOLLEY_OK;
 }
 
-static volley_status parse_star_edits(parser *p, ast_expr *star, volley_error *err) {
+volley_status parse_star_edits(parser *p, ast_expr *star, volley_error *err) {
     static const char *const keywords[] = {"exclude", "replace", "rename"};
     star->edits = NEED(arena_alloc_zeroed(p->owner, sizeof *star->edits));
     for (star_edit_kind kind = STAR_EXCLUDE; kind <= STAR_RENAME; kind++) {
@@ -104,13 +107,6 @@ static volley_status parse_star_edits(parser *p, ast_expr *star, volley_error *e
     return VOLLEY_OK;
 }
 
-/* Whether `lambda x:` or `lambda x, y:` starts here, and not a column of that name. */
-static bool at_lambda_parameters(const parser *p) {
-    token after = parser_token_after(p, parser_peek(p));
-    if (*after.spelling == ',') after = parser_token_after(p, parser_token_after(p, after));
-    return parser_peek(p).kind == TOKEN_WORD && !strcmp(after.spelling, ":");
-}
-
 /* Fills in a node that has only its position. */
 static volley_status parse_operand(parser *p, ast_expr *node, volley_error *err) {
     if (parser_kind(p) == TOKEN_NUMBER || parser_kind(p) == TOKEN_STRING) {
@@ -118,8 +114,6 @@ static volley_status parse_operand(parser *p, ast_expr *node, volley_error *err)
         return parser_take_text(p, &node->text, err);
     }
     if (parser_accept(p, "null")) return VOLLEY_OK;
-    if (parser_at(p, "lambda") && at_lambda_parameters(p))
-        return sql_unsupported(err, node->position, "a lambda");
     if (parser_at(p, "true") || parser_at(p, "false")) {
         node->kind = AST_BOOLEAN;
         node->text = parser_at(p, "true") ? "true" : "false";
@@ -139,15 +133,8 @@ static volley_status parse_operand(parser *p, ast_expr *node, volley_error *err)
         node->kind = AST_EXISTS;
         return parse_subquery(p, node, err);
     }
-    if (parser_accept(p, "[")) {
-        node->kind = AST_LIST;
-        if (!parser_at(p, "]")) TRY(parse_args(p, node, err));
-        PARSER_REFUSE(p, {"for", "a list comprehension"});
-        return parser_expect(p, "]", err);
-    }
-    PARSER_REFUSE(p, {"array", "a LIST value"}, {"{", "a STRUCT value"}, {"?", "a parameter"},
-                  {"$", "a parameter"}, {"#", "a column by position"}, {"default"});
-    if (parser_at_pair(p, "map", "{")) return sql_unsupported(err, node->position, "a MAP value");
+    PARSER_REFUSE(p, {"?", "a parameter"}, {"$", "a parameter"}, {"#", "a column by position"},
+                  {"default"});
     if (parser_at_pair(p, "*", "columns")) return sql_unsupported(err, node->position, "COLUMNS");
     if (parser_accept(p, "*"))
         node->kind = AST_STAR;
@@ -171,6 +158,7 @@ volley_status parse_primary(parser *p, const ast_expr **out, volley_error *err) 
         *out = node->kind == AST_ROW && node->args.count == 1 ? node->args.items[0] : node;
         return VOLLEY_OK;
     }
+    if (parser_at_nested_literal(p)) return parse_nested_literal(p, out, err);
     if (parser_at_typed_literal(p)) return parse_typed_literal(p, out, err);
     if (at_call(p)) return parse_call(p, out, err);
     *out = node = NEED(parser_new_expr(p, AST_NULL, parser_position(p), NULL, NULL));

@@ -41,9 +41,8 @@ static const type_spelling type_spellings[] = {
 };
 /* clang-format on */
 
-static const char *const unsupported_types[] = {"STRUCT", "MAP",      "LIST",      "UNION",
-                                                "ENUM",   "BIT",      "BITSTRING", "VARIANT",
-                                                "BIGNUM", "UHUGEINT", "TIMETZ"};
+static const char *const unsupported_types[] = {"UNION",   "ENUM",   "BIT",      "BITSTRING",
+                                                "VARIANT", "BIGNUM", "UHUGEINT", "TIMETZ"};
 
 /* INTERVAL n UNIT calls `function`, with n as a `count`. */
 static const struct interval_unit {
@@ -139,7 +138,7 @@ static volley_status parse_time_zone(parser *p, ast_expr *cast, volley_error *er
     return parser_expect(p, "zone", err);
 }
 
-volley_status parse_type(parser *p, ast_expr *cast, volley_error *err) {
+static volley_status parse_scalar_type(parser *p, ast_expr *cast, volley_error *err) {
     size_t position = parser_position(p);
     const char *name;
     parser_accept(p, "national");
@@ -157,7 +156,63 @@ volley_status parse_type(parser *p, ast_expr *cast, volley_error *err) {
         TRY(parser_expect(p, ")", err));
     }
     if (id == TYPE_TIME || id == TYPE_TIMESTAMP) TRY(parse_time_zone(p, cast, err));
-    PARSER_REFUSE(p, {"[", "type LIST"}, {"array", "type LIST"});
+    return VOLLEY_OK;
+}
+
+static volley_status refuse_rounded_member(const ast_expr *member, size_t position,
+                                           volley_error *err) {
+    if (!member->tick_micros) return VOLLEY_OK;
+    return sql_unsupported(err, position, "a timestamp of lower precision inside a type");
+}
+
+static volley_status parse_member_type(parser *p, sql_type *out, volley_error *err) {
+    size_t position = parser_position(p);
+    ast_expr member = {0};
+    TRY(parser_descend(p, err));
+    TRY(parse_type(p, &member, err));
+    p->nesting--;
+    *out = member.type;
+    return refuse_rounded_member(&member, position, err);
+}
+
+static volley_status parse_struct_type(parser *p, bool has_names, sql_type *out,
+                                       volley_error *err) {
+    LIST(field) fields = {0};
+    do {
+        field member = {""};
+        if (has_names) TRY(parse_label(p, &member.name, err));
+        TRY(parse_member_type(p, &member.type, err));
+        LIST_PUSH(p->owner, &fields, member);
+    } while (parser_list_continues(p));
+    TRY(parser_expect(p, ")", err));
+    return type_struct(fields.items, fields.count, out, err);
+}
+
+static volley_status parse_map_type(parser *p, sql_type *out, volley_error *err) {
+    sql_type key, mapped;
+    TRY(parse_member_type(p, &key, err));
+    TRY(parser_expect(p, ",", err));
+    TRY(parse_member_type(p, &mapped, err));
+    TRY(parser_expect(p, ")", err));
+    return type_map(p->owner, key, mapped, out, err);
+}
+
+volley_status parse_type(parser *p, ast_expr *cast, volley_error *err) {
+    size_t position = parser_position(p);
+    if (parser_accept_pair(p, "struct", "(") || parser_accept_pair(p, "row", "("))
+        TRY_AT(position, parse_struct_type(p, true, &cast->type, err));
+    else if (parser_accept_pair(p, "tuple", "("))
+        TRY_AT(position, parse_struct_type(p, false, &cast->type, err));
+    else if (parser_accept_pair(p, "map", "("))
+        TRY_AT(position, parse_map_type(p, &cast->type, err));
+    else
+        TRY(parse_scalar_type(p, cast, err));
+    while (parser_accept(p, "array") || parser_at(p, "[")) {
+        if (parser_accept(p, "[") && !parser_accept(p, "]"))
+            return sql_unsupported(err, position, "an array of fixed size");
+        TRY(refuse_rounded_member(cast, position, err));
+        TRY_AT(position, type_list(p->owner, cast->type, &cast->type, err));
+    }
     return VOLLEY_OK;
 }
 

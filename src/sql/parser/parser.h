@@ -103,6 +103,8 @@ MUST_USE ast_expr *parser_new_cast(parser *p, size_t position, const ast_expr *o
 
 /* parse_primary.c: operands. */
 MUST_USE volley_status parse_primary(parser *p, const ast_expr **out, volley_error *err);
+/* What may follow a `*`. */
+MUST_USE volley_status parse_star_edits(parser *p, ast_expr *star, volley_error *err);
 /* `(query)` as an AST_SUBQUERY, or else `(expr, ...)` as an AST_ROW. */
 MUST_USE volley_status parse_parenthesized(parser *p, ast_expr **out, volley_error *err);
 
@@ -115,6 +117,20 @@ MUST_USE volley_status parse_window_clause(parser *p, ast_query *select, volley_
 /* Completes the open windows from `first` on with the definitions of `query`. */
 MUST_USE volley_status parser_close_windows(parser *p, const ast_query *query, uint32_t first,
                                             volley_error *err);
+
+/* The same after `receiver.`, which becomes the first argument. */
+MUST_USE volley_status parse_method(parser *p, const ast_expr *receiver, const ast_expr **out,
+                                    volley_error *err);
+
+/* parse_nested.c */
+bool parser_at_nested_literal(parser *p);
+MUST_USE volley_status parse_nested_literal(parser *p, const ast_expr **out, volley_error *err);
+/* Applies the subscripts, fields and methods that follow an operand. */
+MUST_USE volley_status parse_suffixes(parser *p, const ast_expr **operand, volley_error *err);
+/* As parse_args, but an argument may be named or be a lambda. */
+MUST_USE volley_status parse_call_args(parser *p, ast_expr *call, volley_error *err);
+MUST_USE volley_status parser_make_unnest(parser *p, const ast_expr *call, const ast_expr **out,
+                                          volley_error *err);
 
 /* parse_type.c */
 /* Sets the type of a cast. */
