@@ -70,7 +70,11 @@ set_target_properties(volley_static volley_shared PROPERTIES OUTPUT_NAME volley)
 target_link_options(volley_shared PRIVATE LINKER:-z,nodelete)
 
 add_executable(volley ${cli_sources})
-target_link_libraries(volley PRIVATE volley_static PkgConfig::EDIT)
+# Loading these two would add 0.2 ms to each start of the command.
+find_library(PCRE2_ARCHIVE NAMES libpcre2-8.a pcre2-8 REQUIRED)
+find_library(NETTLE_ARCHIVE NAMES libnettle.a nettle REQUIRED)
+target_link_libraries(volley PRIVATE volley_static PkgConfig::EDIT ${PCRE2_ARCHIVE} ${NETTLE_ARCHIVE})
+target_link_options(volley PRIVATE LINKER:--as-needed)
 
 include(GNUInstallDirs)
 install(TARGETS volley volley_static volley_shared)

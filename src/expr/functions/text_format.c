@@ -1,8 +1,8 @@
 /* Values laid out for people: printf(), format(), sizes and bars. */
 #include "expr/bind.h"
 #include "expr/functions/format_field.h"
+#include "expr/functions/radix.h"
 #include "expr/functions/text_kernel.h"
-#include <inttypes.h>
 #include <math.h>
 
 /* Reads one row's format. The first fault ends the reading. */
@@ -195,9 +195,12 @@ ROW_KERNEL(byte_size, string_view) {
     for (; whole >= ratio && steps < COUNT_OF(units[0]); steps++, whole /= ratio)
         rest = whole % ratio;
     text_builder text = {.owner = row->call->scratch};
-    text_printf(&text, "%s%" PRIu64, size < 0 ? "-" : "", whole);
+    char digits[RADIX_DIGITS_MAX];
+    if (size < 0) text_put(&text, "-");
+    span_append(&text, radix_format(digits, whole, 10, false));
     if (steps) {
-        text_printf(&text, ".%" PRIu64 " %s", rest * 10 / ratio, units[ratio == 1024][steps - 1]);
+        text_append(&text, (char[]){'.', RADIX_DIGITS[rest * 10 / ratio], ' '}, 3);
+        text_put(&text, units[ratio == 1024][steps - 1]);
     } else {
         text_put(&text, whole == 1 ? " byte" : " bytes");
     }

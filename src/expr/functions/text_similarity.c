@@ -47,13 +47,24 @@ static volley_status poll_if_long(characters inner, volley_error *err) {
     return inner.count > WORD_BITS ? cancel_poll(err) : VOLLEY_OK;
 }
 
-/* Myers's algorithm holds a column of the table in two words, as the places where it rises and
- * falls. `a` has from 1 to 64 characters, and both are ASCII. */
-static int64_t short_edit_distance(byte_span a, byte_span b) {
-    uint64_t places[ASCII_COUNT];
+/* Whether a set of places in either text fits a word, and a character is a byte. */
+static bool are_short(byte_span a, byte_span b) {
+    return a.length && b.length && MAX(a.length, b.length) <= WORD_BITS && utf8_is_ascii(a) &&
+           utf8_is_ascii(b);
+}
+
+/* For each character of either short text, where `a` has it. */
+static ALWAYS_INLINE void find_places(uint64_t places[ASCII_COUNT], byte_span a, byte_span b) {
     for (size_t j = 0; j < b.length; j++) places[(uint8_t)b.bytes[j]] = 0;
     for (size_t i = 0; i < a.length; i++) places[(uint8_t)a.bytes[i]] = 0;
     for (size_t i = 0; i < a.length; i++) places[(uint8_t)a.bytes[i]] |= UINT64_C(1) << i;
+}
+
+/* Myers's algorithm holds a column of the table in two words, as the places where it rises and
+ * falls. */
+static int64_t short_edit_distance(byte_span a, byte_span b) {
+    uint64_t places[ASCII_COUNT];
+    find_places(places, a, b);
     uint64_t rises = UINT64_MAX, falls = 0;
     for (size_t j = 0; j < b.length; j++) {
         uint64_t equal = places[(uint8_t)b.bytes[j]];
@@ -103,8 +114,7 @@ static ALWAYS_INLINE volley_status edit_distance(const func_row *row, bool allow
 
 ROW_KERNEL(levenshtein, int64_t) {
     byte_span a = SPAN_ARG(0), b = SPAN_ARG(1);
-    if (!a.length || a.length > WORD_BITS || !utf8_is_ascii(a) || !utf8_is_ascii(b))
-        return edit_distance(row, false, out, err);
+    if (!are_short(a, b)) return edit_distance(row, false, out, err);
     *out = short_edit_distance(a, b);
     return VOLLEY_OK;
 }
@@ -129,27 +139,31 @@ static int compare_characters(const void *a, const void *b) {
 
 /* Reorders the characters. */
 static int32_t count_distinct(characters text) {
-    uint64_t ascii[ASCII_COUNT / 64] = {0};
-    int32_t other_count = 0;
-    for (int32_t i = 0; i < text.count; i++) {
-        int32_t item = text.items[i];
-        if (item < ASCII_COUNT) {
-            bitmap_set(ascii, (size_t)item);
-        } else {
-            text.items[i] = text.items[other_count];
-            text.items[other_count++] = item;
-        }
-    }
-    qsort(text.items, (size_t)other_count, sizeof *text.items, compare_characters);
-    int32_t count = __builtin_popcountll(ascii[0]) + __builtin_popcountll(ascii[1]);
-    for (int32_t i = 0; i < other_count; i++) count += !i || text.items[i] != text.items[i - 1];
+    qsort(text.items, (size_t)text.count, sizeof *text.items, compare_characters);
+    int32_t count = 0;
+    for (int32_t i = 0; i < text.count; i++) count += !i || text.items[i] != text.items[i - 1];
     return count;
 }
 
+static uint128 ascii_set(byte_span text) {
+    uint128 set = 0;
+    for (size_t i = 0; i < text.length; i++) set |= (uint128)1 << text.bytes[i];
+    return set;
+}
+
+static int count_members(uint128 set) {
+    return __builtin_popcountll((uint64_t)set) + __builtin_popcountll((uint64_t)(set >> 64));
+}
+
 ROW_KERNEL(jaccard, double) {
+    if (!TEXT_ARG(0)->length || !TEXT_ARG(1)->length) return REFUSE_ROW("empty text");
+    if (utf8_is_ascii(SPAN_ARG(0)) && utf8_is_ascii(SPAN_ARG(1))) {
+        uint128 a = ascii_set(SPAN_ARG(0)), b = ascii_set(SPAN_ARG(1));
+        *out = (double)count_members(a & b) / count_members(a | b);
+        return VOLLEY_OK;
+    }
     text_pair pair;
     TRY(read_pair(row, &pair, err));
-    if (!pair.a.count || !pair.b.count) return REFUSE_ROW("empty text");
     int32_t sum = count_distinct(pair.a) + count_distinct(pair.b);
     /* The second text lies right behind the first. */
     int32_t in_either = count_distinct((characters){pair.a.items, pair.a.count + pair.b.count});
@@ -157,37 +171,78 @@ ROW_KERNEL(jaccard, double) {
     return VOLLEY_OK;
 }
 
-static volley_status jaro_score(const text_pair *pair, double *out, volley_error *err) {
-    characters a = pair->a, b = pair->b;
-    int32_t reach = MAX(MAX(a.count, b.count) / 2 - 1, 0), count = 0;
-    int32_t *is_taken = memset(pair->room, 0, (size_t)a.count * sizeof *is_taken);
-    int32_t *matched = is_taken + a.count; /* In the order of `b`. */
+/* Each character of the second text is paired with the first equal one of the first text that is
+ * within reach and still free. */
+typedef struct jaro_counts {
+    int32_t a, b; /* Characters. */
+    int32_t pairs;
+    int32_t
+        misplaced;  /* Where the paired characters of the two texts, each in its order, differ. */
+    int32_t prefix; /* Characters that the texts start with alike. */
+} jaro_counts;
+
+static int32_t jaro_reach(const jaro_counts *counts) {
+    return MAX(MAX(counts->a, counts->b) / 2 - 1, 0);
+}
+
+static jaro_counts count_short_pairs(byte_span a, byte_span b) {
+    jaro_counts counts = {(int32_t)a.length, (int32_t)b.length};
+    uint64_t places[ASCII_COUNT], taken = 0;
+    find_places(places, a, b);
+    char paired[WORD_BITS];
+    int32_t reach = jaro_reach(&counts);
+    uint64_t window = (UINT64_C(2) << reach) - 1;
+    for (int32_t j = 0; j < counts.b; j++) {
+        uint64_t choices = places[(uint8_t)b.bytes[j]] & window & ~taken;
+        taken |= choices & -choices;
+        paired[counts.pairs] = b.bytes[j];
+        counts.pairs += choices != 0;
+        window = window << 1 | (j < reach);
+    }
+    for (int32_t i = 0; i < counts.pairs; i++, taken &= taken - 1)
+        counts.misplaced += a.bytes[__builtin_ctzll(taken)] != paired[i];
+    while (counts.prefix < MIN(counts.a, counts.b) &&
+           a.bytes[counts.prefix] == b.bytes[counts.prefix])
+        counts.prefix++;
+    return counts;
+}
+
+static volley_status count_pairs(const func_row *row, jaro_counts *out, volley_error *err) {
+    text_pair pair;
+    TRY(read_pair(row, &pair, err));
+    characters a = pair.a, b = pair.b;
+    *out = (jaro_counts){a.count, b.count};
+    int32_t *is_taken = memset(pair.room, 0, (size_t)a.count * sizeof *is_taken);
+    int32_t *paired = is_taken + a.count, reach = jaro_reach(out);
     for (int32_t j = 0; j < b.count; j++) {
         TRY(poll_if_long(a, err));
         int32_t i = MAX(j - reach, 0), end = MIN(j + reach + 1, a.count);
         while (i < end && (a.items[i] != b.items[j] || is_taken[i])) i++;
         if (i >= end) continue;
         is_taken[i] = true;
-        matched[count++] = b.items[j];
+        paired[out->pairs++] = b.items[j];
     }
-    int32_t misplaced = 0;
     for (int32_t i = 0; i < a.count; i++)
-        if (is_taken[i]) misplaced += a.items[i] != *matched++;
-    int32_t swaps = misplaced / 2;
-    double common = count;
-    *out = count ? (common / a.count + common / b.count + (common - swaps) / common) / 3 : 0;
+        if (is_taken[i]) out->misplaced += a.items[i] != *paired++;
+    while (out->prefix < MIN(a.count, b.count) && a.items[out->prefix] == b.items[out->prefix])
+        out->prefix++;
     return VOLLEY_OK;
 }
 
 /* The variant is whether to add Winkler's bonus for a common prefix. */
 ROW_KERNEL(jaro, double) {
     enum { PREFIX_MAX = 4 };
-    text_pair pair;
-    TRY(read_pair(row, &pair, err));
-    TRY(jaro_score(&pair, out, err));
-    int32_t prefix = 0, prefix_max = MIN(MIN(pair.a.count, pair.b.count), PREFIX_MAX);
-    while (prefix < prefix_max && pair.a.items[prefix] == pair.b.items[prefix]) prefix++;
-    if (row->variant && *out > 0.7) *out = fma(prefix * 0.1, 1 - *out, *out);
+    jaro_counts counts;
+    if (are_short(SPAN_ARG(0), SPAN_ARG(1))) {
+        counts = count_short_pairs(SPAN_ARG(0), SPAN_ARG(1));
+    } else {
+        TRY(count_pairs(row, &counts, err));
+    }
+    int32_t swaps = counts.misplaced / 2;
+    double pairs = counts.pairs;
+    *out = counts.pairs ? (pairs / counts.a + pairs / counts.b + (pairs - swaps) / pairs) / 3 : 0;
+    if (row->variant && *out > 0.7)
+        *out = fma(MIN(counts.prefix, PREFIX_MAX) * 0.1, 1 - *out, *out);
     if (HAS_ARG(2) && !(*out >= ARG(double, 2))) *out = 0;
     return VOLLEY_OK;
 }

@@ -1,6 +1,7 @@
 /* Expressions: the dispatch, literals and CASE. */
 #include "expr/evaluator.h"
 #include "expr/function.h"
+#include "sql/binder/collate.h"
 #include "sql/binder/select.h"
 #include "vector/value_text.h"
 
@@ -156,6 +157,7 @@ static volley_status bind_cast(binder *b, scope *s, const ast_expr *node, const 
 
 static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, const expr **out,
                                   volley_error *err) {
+    TRY(collate_spread(b, &node, err));
     switch (node->kind) {
     case AST_NULL:
     case AST_BOOLEAN:
@@ -166,6 +168,7 @@ static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, con
     case AST_LIKE:
     case AST_CALL: return bind_call(b, s, node, out, err);
     case AST_CAST: return bind_cast(b, s, node, out, err);
+    case AST_COLLATE: return collate_bind(b, s, node, out, err);
     case AST_IS_NULL:
         TRY(bind_expr(b, s, node->args.items[0], out, err));
         *out = NEED(expr_is_null(b->owner, *out));

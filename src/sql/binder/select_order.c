@@ -1,4 +1,5 @@
 /* ORDER BY. A key is an item of the select list, and is added as a hidden one if need be. */
+#include "sql/binder/collate.h"
 #include "sql/binder/select.h"
 
 /* The result column of this name. An alias wins; otherwise the name must mean one value. */
@@ -52,6 +53,10 @@ static volley_status find_item(binder *b, const scope *s, const ast_query *query
     return VOLLEY_OK;
 }
 
+static const ast_expr *without_collation(const ast_expr *node) {
+    return node->kind == AST_COLLATE ? node->args.items[0] : node;
+}
+
 /* `by_value` leads from the value of each item to its index. */
 static volley_status index_item(binder *b, expr_map *by_value, const expr *computed,
                                 uint32_t *index, volley_error *err) {
@@ -61,11 +66,17 @@ static volley_status index_item(binder *b, expr_map *by_value, const expr *compu
     return VOLLEY_OK;
 }
 
-static volley_status bind_hidden_item(binder *b, scope *s, const ast_expr *node, expr_map *by_value,
-                                      uint32_t *out, volley_error *err) {
+/* `named` is the item that the operand of a COLLATE names, if any. */
+static volley_status bind_hidden_item(binder *b, scope *s, const ast_expr *node,
+                                      const select_item *named, expr_map *by_value, uint32_t *out,
+                                      volley_error *err) {
     select_binding *select = s->select;
     select_item item = {.name = NEED(select_print(b, node)), .position = node->position};
-    TRY(bind_expr(b, s, node, &item.value, err));
+    if (named)
+        item.value = named->value;
+    else
+        TRY(bind_expr(b, s, without_collation(node), &item.value, err));
+    if (node->kind == AST_COLLATE) TRY(collate_make_key(b, node, &item.value, err));
     *out = select->items.count;
     TRY(index_item(b, by_value, item.value, out, err));
     if (*out == select->items.count) LIST_PUSH(b->owner, &select->items, item);
@@ -85,11 +96,12 @@ volley_status select_bind_order(binder *b, scope *s, const ast_query *query, ast
             continue;
         }
         select_item *item;
-        TRY_AT(key->value->position, find_item(b, s, query, key->value, &item, err));
-        if (item)
+        TRY_AT(key->value->position,
+               find_item(b, s, query, without_collation(key->value), &item, err));
+        if (item && key->value->kind != AST_COLLATE)
             term.item = (uint32_t)(item - select->items.items);
         else
-            TRY(bind_hidden_item(b, s, key->value, &by_value, &term.item, err));
+            TRY(bind_hidden_item(b, s, key->value, item, &by_value, &term.item, err));
         LIST_PUSH(b->owner, out, term);
     }
     return VOLLEY_OK;

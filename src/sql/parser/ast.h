@@ -29,6 +29,7 @@ typedef enum __attribute__((packed)) ast_kind {
     AST_OPERATOR, /* `text` is its spelling, with one argument or two. */
     AST_CALL,
     AST_CAST,
+    AST_COLLATE, /* `text` is the names of collations, with points between them. */
     AST_COMPARE,
     AST_AND,
     AST_OR,
@@ -98,6 +99,7 @@ struct ast_expr {
             const ast_query *query;
             bool is_list; /* ARRAY(query) */
         };
+        bool makes_key;              /* Of a COLLATE that the binder has put on an operand. */
         const name_list *parameters; /* Of a lambda. */
         struct {                     /* Of UNNEST. */
             uint32_t levels;         /* Of lists and structs, at most. */

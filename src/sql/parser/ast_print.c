@@ -170,6 +170,10 @@ void ast_print(text_builder *text, const ast_expr *node) {
             type_print(text, node->type);
         text_put(text, ")");
         break;
+    case AST_COLLATE:
+        print_between(text, "", args[0], " COLLATE ");
+        text_put(text, node->text);
+        break;
     case AST_COMPARE: print_args(text, "(", node, 0, compare_spellings[node->op]); break;
     case AST_AND: print_args(text, "(", node, 0, " AND "); break;
     case AST_OR: print_args(text, "(", node, 0, " OR "); break;

@@ -76,6 +76,7 @@ static const infix infixes[] = {
     {"%", PRECEDENCE_MULTIPLY, AST_OPERATOR},
     {"^", PRECEDENCE_POWER, AST_OPERATOR},
     {"**", PRECEDENCE_POWER, AST_OPERATOR, "^"},
+    {"collate", PRECEDENCE_CAST, AST_COLLATE},
     {"!", PRECEDENCE_CAST, AST_CALL, "factorial"},
     {"::", PRECEDENCE_CAST, AST_CAST},
 };
@@ -227,6 +228,17 @@ static volley_status parse_infix_call(parser *p, const infix *op, ast_expr *node
     return parser_add_arg(p, node, option, err);
 }
 
+static volley_status parse_collation(parser *p, ast_expr *node, volley_error *err) {
+    text_builder names = {.owner = p->owner};
+    do {
+        const char *name;
+        TRY(parse_label(p, &name, err));
+        text_printf(&names, "%s%s", names.length ? "." : "", name);
+    } while (parser_accept(p, "."));
+    node->text = NEED(text_finish(&names));
+    return VOLLEY_OK;
+}
+
 /* Completes `node`, which has its left operand. The operator has been taken. */
 static volley_status parse_infix_rest(parser *p, const infix *op, ast_expr *node,
                                       volley_error *err) {
@@ -239,6 +251,7 @@ static volley_status parse_infix_rest(parser *p, const infix *op, ast_expr *node
     case AST_IS_NULL: return strcmp(op->spelling, "is") ? VOLLEY_OK : parse_is(p, node, err);
     case AST_COMPARE: return parse_comparison(p, node, err);
     case AST_CALL: return parse_infix_call(p, op, node, err);
+    case AST_COLLATE: return parse_collation(p, node, err);
     case AST_IN: return parse_in(p, node, err);
     case AST_CAST: return parse_type(p, node, err);
     case AST_BETWEEN:
@@ -265,7 +278,7 @@ static const infix *find_infix(parser *p) {
 static volley_status refuse_infix(parser *p, volley_error *err) {
     if (parser_at_pair(p, "at", "time"))
         return sql_unsupported(err, parser_position(p), "AT TIME ZONE");
-    PARSER_REFUSE(p, {"collate"}, {":=", "a named argument"}, {"=>", "a named argument"});
+    PARSER_REFUSE(p, {":=", "a named argument"}, {"=>", "a named argument"});
     return VOLLEY_OK;
 }
 
