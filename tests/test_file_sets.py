@@ -194,6 +194,14 @@ def test_columns_are_united_by_name(volley, tmp_path):
     assert volley.query(f"FROM '{tmp_path}' WHERE name >= 'b'")["id"].to_pylist() == [2]
 
 
+def test_json_widens_to_text(volley, tmp_path):
+    write(tmp_path / "a.parquet", j=pa.array(['{"k": 1}'], pa.json_()))
+    sql = f"SELECT typeof(j) AS type, j ->> 'k' AS k FROM '{tmp_path}'"
+    assert volley.query(sql).to_pydict() == {"type": ["JSON"], "k": ["1"]}
+    write(tmp_path / "b.parquet", j=['{"k": 2}'])
+    assert volley.query(sql).to_pydict() == {"type": ["VARCHAR"] * 2, "k": ["1", "2"]}
+
+
 def test_names_that_differ_only_in_case_keep_apart(volley, tmp_path):
     write(tmp_path / "1.parquet", a=[1], A=[10], a_1=[100])
     write(tmp_path / "2.parquet", A=[20], a=[2])

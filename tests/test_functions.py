@@ -341,6 +341,7 @@ EXPRESSIONS = [
     *expand("regexp_extract($line, '{}', 1)", r"(\w+)$ ^(.*?)\s (?P<n>[^a]\Q.\E?) (\141|\v)"),
     *expand("{}($line, $regex)", "regexp_extract_all regexp_split_to_array"),
     "regexp_extract_all($line, $regex, $digits, 'i')",
+    "repeat('z', 30) || $line ~ '^(z+)+0|' || $regex",  # Too much backtracking leads to the DFA.
     "regexp_escape($line || $noise)",
     *expand("$json {} ${}", "-> ->>", "route small"),
     *expand("json_{}($json, $route)", "value exists type keys array_length"),
@@ -485,3 +486,24 @@ def test_setseed_repeats_random_numbers():
     assert first == again
     assert len({row[0] for row in (*first, *following, *other)}) == 9
     assert run_volley([draw])[0].rows != run_volley([draw])[0].rows
+
+
+def test_backtracking_ends_in_an_error(volley):
+    message = volley.error("SELECT regexp_extract(repeat('a', 60) || 'b', '(a+)+c|b')")
+    assert "'(a+)+c|b' backtracks too much" in message
+
+
+def test_any_format_gives_text_or_an_error():
+    rng = random.Random(2)
+    pieces = [*"%%%{{}}:.*$,#+-0<^=12dsfxgct é", "999999"]
+    formats = ["".join(rng.choices(pieces, k=rng.randint(1, 7))) for _ in range(300)]
+    outcomes = run_volley(
+        [
+            f"SELECT decode(encode({name}('{text}', {arguments}))) IS NULL"
+            for text in formats
+            for name, arguments in (("printf", "3, -1e300, 'é'"), ("format", "'é', 3, 0.5"))
+        ]
+    )
+    errors = [outcome.error for outcome in outcomes if outcome.error]
+    assert 0 < len(errors) < len(outcomes)
+    assert [error for error in errors if not re.search(r" in (printf|format)\(", error)] == []

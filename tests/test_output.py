@@ -125,6 +125,11 @@ def test_jsonl_is_valid_for_any_value_and_name(volley):
     ]
 
 
+def test_jsonl_takes_json_into_the_line(volley):
+    sql = r"""SELECT E'{"a":\n [1.50, "x"]}'::JSON AS j, '[1]' AS text"""
+    assert printed(volley, sql, "jsonl") == '{"j":{"a":[1.50,"x"]},"text":"[1]"}\n'
+
+
 def test_a_table_aligns_by_display_width(volley):
     sql = """SELECT * FROM (VALUES ('日本', 1.50, true), ('e' || chr(769), -20.00, NULL),
              ('a' || chr(10) || chr(27), NULL, false)) t(name, n, ok)"""

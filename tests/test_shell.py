@@ -109,6 +109,15 @@ def test_ctrl_c_cancels_the_query_and_the_rest_of_its_line(open_shell):
     assert " 42\r\n" in shell.type("SELECT 6 * 7;\n")
 
 
+def test_ctrl_c_cancels_a_long_function_call(open_shell):
+    shell = open_shell()
+    endless = (
+        "SELECT levenshtein(repeat('a', 3000000 + n), repeat('b', 3000000)) FROM range(1) t(n)"
+    )
+    shell.type(f"SELECT 1; {endless};\n", until="(1 row)")
+    assert "cancelled" in shell.type(CTRL_C)
+
+
 def test_ctrl_c_drops_an_unfinished_statement(open_shell):
     shell = open_shell()
     shell.type("SELECT 'open\n", until=MORE)

@@ -12,7 +12,10 @@ static bool is_one_of(char letter, const char *set) {
 }
 
 static void put_repeated(text_builder *out, char byte, size_t count) {
-    while (count--) text_append(out, &byte, 1);
+    char *room = count ? text_reserve(out, count) : NULL;
+    if (!room) return;
+    memset(room, byte, count);
+    out->length += count;
 }
 
 /* Writes what comes before a body of `length` characters, and returns how much fill follows it. */

@@ -1,6 +1,7 @@
 #include "format/json/document.h"
 
 #include "base/bridge/json_scan.h"
+#include "base/cancel.h"
 #include <strings.h>
 
 /* The text is scanned in brackets, so that a scalar is no special case. */
@@ -133,6 +134,7 @@ static volley_status refuse(const char *text, size_t length, size_t offset, voll
 
 volley_status json_parse(json_parser *self, const char *text, size_t length, const json_node **out,
                          volley_error *err) {
+    TRY(cancel_poll(err));
     size_t padded = length + 2 + JSON_SCAN_PADDING;
     char *wrapped = NEED(buffer_reserve(self->text, padded * (1 + SCANNER_BYTES_PER_BYTE), 0));
     wrapped[0] = '[';

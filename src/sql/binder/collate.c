@@ -20,9 +20,9 @@ static volley_status read_collations(binder *b, const ast_expr *node, unsigned *
         size_t i = 0;
         while (i < COUNT_OF(collations) && !name_equal(name, collations[i].name)) i++;
         if (i == COUNT_OF(collations)) {
-            sql_error(err, node->position, VOLLEY_UNSUPPORTED, "collation \"%s\" is not supported",
-                      name);
-            return error_hint(err, "The collations are NOCASE, NOACCENT, NFC and BINARY.");
+            error_format(err, VOLLEY_UNSUPPORTED, "collation \"%s\" is not supported", name);
+            error_hint(err, "The collations are NOCASE, NOACCENT, NFC and BINARY.");
+            return sql_locate(node->position, VOLLEY_UNSUPPORTED, err);
         }
         if (collations[i].function) *out |= 1U << i;
     }
