@@ -110,6 +110,13 @@ VOLLEY_API volley_status volley_connection_set(volley_connection *connection, co
  * computed as the stream is read, so reading can fail too. *out is untouched on failure. */
 VOLLEY_API volley_status volley_connection_query(volley_connection *connection, const char *sql,
                                                  struct ArrowArrayStream *out, volley_error *err);
+/* The same for one query with parameters. `values` is a struct array of one row, with a field for
+ * each parameter: in order for ? and $1, and by name for $name. It and its schema are borrowed for
+ * the call. Both may be NULL if there are no parameters. */
+VOLLEY_API volley_status volley_connection_execute(volley_connection *connection, const char *sql,
+                                                   const struct ArrowSchema *schema,
+                                                   const struct ArrowArray *values,
+                                                   struct ArrowArrayStream *out, volley_error *err);
 /* Makes a running volley_connection_query, and the connection's unfinished streams, fail soon with
  * VOLLEY_CANCELLED. Later queries are not affected. Safe in a signal handler. */
 VOLLEY_API void volley_connection_cancel(volley_connection *connection);

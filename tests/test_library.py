@@ -54,6 +54,16 @@ class Connection:
         self.call("volley_connection_query", self.handle, sql.encode(), stream)
         return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream))
 
+    def execute(self, sql, row):
+        stream, schema, array = ((ctypes.c_void_p * size)() for size in (5, 9, 10))
+        addresses = ctypes.addressof(array), ctypes.addressof(schema)
+        row._export_to_c(*addresses)
+        try:
+            self.call("volley_connection_execute", self.handle, sql.encode(), schema, array, stream)
+        finally:
+            pa.RecordBatch._import_from_c(*addresses)  # Releases them.
+        return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream)).read_all()
+
     def columns(self, sql):
         return self.query(sql).read_all().to_pydict()
 
@@ -192,6 +202,51 @@ def test_another_thread_cancels(connection):
         thread.join()
     assert failure.value.error.status == CANCELLED
     assert connection.columns("SELECT 1 AS a") == {"a": [1]}
+
+
+def test_parameters_of_every_type_equal_duckdbs_reading(connection):
+    text = "a text that's too long to be inline"
+    numbers = [pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64()]
+    times = [pa.timestamp(unit) for unit in ("s", "ms", "us", "ns")]
+    times += [pa.date32(), pa.time32("s"), pa.time32("ms"), pa.time64("us"), pa.duration("ms")]
+    cases = [(-100, kind) for kind in numbers] + [(1234, kind) for kind in times]
+    cases += [(255, pa.uint8()), (2**64 - 1, pa.uint64()), (True, pa.bool_()), (None, pa.int32())]
+    cases += [(text, kind) for kind in (pa.string(), pa.large_string(), pa.string_view())]
+    cases += [("", pa.string_view()), (b"\0\xff", pa.binary()), (None, pa.null())]
+    cases += [(-12, pa.decimal128(4, 2)), (10**30, pa.decimal128(38, 1)), (86400000, pa.date64())]
+    cases += [((1, -2, 3000), pa.month_day_nano_interval())]
+    cases += [(text, pa.dictionary(pa.int8(), pa.string())), ([1, None], pa.list_(pa.int32()))]
+    cases += [({"a": [text]}, pa.struct({"a": pa.large_list(pa.string())}))]
+    arrays = {f"c{i}": pa.array([None, item], kind) for i, (item, kind) in enumerate(cases)}
+    row = pa.record_batch(arrays).slice(1)
+    expected = duckdb.from_arrow(pa.table(row)).select("COLUMNS(*)::VARCHAR").fetchall()[0]
+    items = ", ".join(f"?::VARCHAR AS {name}" for name in arrays)
+    assert tuple(connection.execute(f"SELECT {items}", row).to_pylist()[0].values()) == expected
+
+
+def test_parameters_go_by_name_and_are_never_read_as_sql(connection):
+    row = pa.record_batch({"Count": [2], "text": ["'; SELECT 1; --"]})
+    result = connection.execute("SELECT $text AS t FROM range(5) LIMIT $count", row)
+    assert result.to_pydict() == {"t": ["'; SELECT 1; --"] * 2}
+
+
+@pytest.mark.parametrize(
+    ("sql", "values", "message"),
+    [
+        ("SELECT ?, ?", [1], "has 2 parameters, but 1 value"),
+        ("SELECT $b", [1], r"has no parameter \$a"),
+        ("SELECT 1", [1], "a single query that has parameters"),
+        ("SELECT ?; SELECT ?", [1], "a single query that has parameters"),
+        ("SELECT ?", [1, 2], "struct array of one row"),
+        ("SELECT ?", pa.array([b"\xff"]).view(pa.string()), "parameter 1: text is not valid UTF-8"),
+        ("SELECT ?", pa.array([2**62], pa.timestamp("s")), "cannot hold"),
+        ("SELECT ?", pa.array([1], pa.duration("ns")), "cannot hold"),
+        ("SELECT ?", pa.array([1], pa.decimal256(50)), "format .* is not supported"),
+    ],
+)
+def test_wrong_values_for_parameters(connection, sql, values, message):
+    with pytest.raises(VolleyError, match=message):
+        connection.execute(sql, pa.record_batch({"a": values}))
 
 
 def test_only_the_public_names_are_exported():

@@ -23,6 +23,11 @@ def view_chain(body, length):
     return f"CREATE VIEW c0 AS SELECT 0 AS x; {links} SELECT count(*), max(x) FROM c{length}"
 
 
+def macro_chain(body, length):
+    links = join("", "CREATE MACRO m{i}(x) AS " + body + ";", length + 1, start=1)
+    return f"CREATE MACRO m0(x) AS x + 1; {links} SELECT m{length}(0)"
+
+
 def join_chain(length):
     joins = join(" ", "JOIN range(3) t{i}(x) ON t{i}.x = t{before}.x", length, start=1)
     return f"SELECT count(*) FROM range(3) t0(x) {joins}"
@@ -32,6 +37,7 @@ NEXT = "SELECT x + 1 AS x FROM c{before}"
 DOUBLED = "FROM c{before} UNION ALL FROM c{before}"
 
 ANSWERED = {
+    "macro chain": (lambda: macro_chain("m{before}(x + 1)", 100), [101]),
     "parentheses": (lambda: "SELECT " + nest("(", "1", ")", 900), [1]),
     "sum": (lambda: "SELECT " + "range + " * 900 + "0 FROM range(1, 2)", [900]),
     "calls": (lambda: "SELECT " + nest("abs(", "-range", ")", 900) + " FROM range(3, 4)", [3]),
@@ -91,6 +97,16 @@ ANSWERED = {
 NESTED = "nested more than"
 REPEATED = "too large once its views, aliases and operands are written out"
 REFUSED = {
+    "doubling macros": (lambda: macro_chain("m{before}(x) + m{before}(x)", 60), REPEATED),
+    "doubling arguments": (
+        lambda: "CREATE MACRO m(x) AS x + x; SELECT " + nest("m(", "1", ")", 60),
+        REPEATED,
+    ),
+    "pivots": (lambda: "FROM range(1)" + " UNPIVOT (v FOR n IN (v))" * DEEP, NESTED),
+    "grouping sets": (
+        lambda: "SELECT 1 GROUP BY " + nest("GROUPING SETS (", "1", ")", DEEP),
+        NESTED,
+    ),
     "parentheses": (lambda: "SELECT " + nest("(", "1", ")", DEEP), NESTED),
     "open parentheses": (lambda: "(" * DEEP, NESTED),
     "sum": (lambda: "SELECT " + "1 + " * DEEP + "1", NESTED),

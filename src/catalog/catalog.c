@@ -13,8 +13,15 @@ static int fold(char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : (uint8_t)letter;
 }
 
+static catalog_kind name_space(catalog_kind kind) {
+    return kind == CATALOG_EXTERNAL_TABLE ? CATALOG_VIEW : kind;
+}
+
 static int compare_entries(const void *left, const void *right) {
-    const char *a = ((const catalog_entry *)left)->name, *b = ((const catalog_entry *)right)->name;
+    const catalog_entry *first = left, *second = right;
+    int order = COMPARE(name_space(first->kind), name_space(second->kind));
+    if (order) return order;
+    const char *a = first->name, *b = second->name;
     for (; *a && fold(*a) == fold(*b); a++) b++;
     return fold(*a) - fold(*b);
 }
@@ -28,14 +35,9 @@ void catalog_cleanup(catalog *self) {
     tdestroy(TAKE(self->entries), free_entry);
 }
 
-static stored_entry *find_stored(const catalog *self, const char *name) {
-    stored_entry **slot = tfind(&(catalog_entry){.name = name}, &self->entries, compare_entries);
-    return slot ? *slot : NULL;
-}
-
-const catalog_entry *catalog_find(const catalog *self, const char *name) {
-    const stored_entry *stored = find_stored(self, name);
-    return stored ? &stored->entry : NULL;
+const catalog_entry *catalog_find_kind(const catalog *self, catalog_kind kind, const char *name) {
+    stored_entry **slot = tfind(&(catalog_entry){kind, name}, &self->entries, compare_entries);
+    return slot ? &(*slot)->entry : NULL;
 }
 
 volley_status catalog_put(catalog *self, const catalog_entry *entry, volley_error *err) {
@@ -57,9 +59,8 @@ volley_status catalog_put(catalog *self, const catalog_entry *entry, volley_erro
     return VOLLEY_OK;
 }
 
-void catalog_remove(catalog *self, const char *name) {
-    stored_entry *stored = find_stored(self, name);
-    if (!stored) return;
+void catalog_remove(catalog *self, const catalog_entry *entry) {
+    stored_entry *stored = CONTAINER_OF(entry, stored_entry, entry);
     tdelete(stored, &self->entries, compare_entries);
     free_entry(stored);
 }
@@ -72,11 +73,15 @@ static void collect_entry(const void *node, VISIT visit, void *context) {
     list->count++;
 }
 
-volley_status catalog_list(const catalog *self, arena *owner, catalog_entry_list *out,
-                           volley_error *err) {
+volley_status catalog_list(const catalog *self, catalog_kind kind, arena *owner,
+                           catalog_entry_list *out, volley_error *err) {
     catalog_entry_list counted = {0};
     twalk_r(self->entries, collect_entry, &counted);
     *out = (catalog_entry_list){.items = ALLOC(owner, const catalog_entry *, counted.count)};
     twalk_r(self->entries, collect_entry, out);
+    out->count = 0;
+    for (uint32_t i = 0; i < counted.count; i++)
+        if (name_space(out->items[i]->kind) == name_space(kind))
+            out->items[out->count++] = out->items[i];
     return VOLLEY_OK;
 }

@@ -13,6 +13,9 @@ typedef struct engine_script {
     size_t length;
     size_t offset; /* Of the next statement. */
     cancel_token cancel;
+    /* Optional, and borrowed while a statement starts. See volley_connection_execute. */
+    const struct ArrowSchema *argument_schema;
+    const struct ArrowArray *arguments;
 } engine_script;
 
 typedef struct engine_result {

@@ -236,6 +236,22 @@ setting_label settings_print(const settings *self, setting_id id) {
     return label;
 }
 
+volley_status settings_value(const settings *self, setting_id id, arena *owner, value *out,
+                             volley_error *err) {
+    const setting_def *def = &definitions[id];
+    setting_label label = settings_print(self, id);
+    if (def->words[0] && !strcmp(def->words[0], "false")) {
+        *out = value_from_integer(type_of(TYPE_BOOLEAN), self->values[id]);
+    } else if (def->max && !def->is_size) {
+        *out = value_from_integer(type_of(TYPE_BIGINT), self->values[id]);
+    } else {
+        *out = (value){type_of(TYPE_VARCHAR),
+                       .as.string = string_make(label.text, strlen(label.text))};
+        TRY(string_own(&out->as.string, owner, err));
+    }
+    return VOLLEY_OK;
+}
+
 volley_status settings_open_table(const settings *self, arena *owner, const table **out,
                                   volley_error *err) {
     static const field fields[] = {{"name", {.id = TYPE_VARCHAR}},

@@ -40,6 +40,9 @@ cpu_level settings_cpu_level(const settings *self);
 void settings_copy_one(settings *self, const settings *from, setting_id id);
 setting_label settings_print(const settings *self, setting_id id);
 
+/* A count as a BIGINT, a switch as a BOOLEAN, and any other value as text in `owner`. */
+MUST_USE volley_status settings_value(const settings *self, setting_id id, arena *owner, value *out,
+                                      volley_error *err);
 /* The rows of system.settings, in `owner`. */
 MUST_USE volley_status settings_open_table(const settings *self, arena *owner, const table **out,
                                            volley_error *err);

@@ -4,6 +4,7 @@
 #include "exec/exec.h"
 #include "optimizer/optimizer.h"
 #include "sql/sql.h"
+#include "vector/arrow_import.h"
 #include <stdlib.h>
 
 struct engine_statement {
@@ -13,6 +14,7 @@ struct engine_statement {
     memory_budget budget;
     arena memory;
     plan_context context;
+    sql_host host;
     engine_result result;
     exec_query *query;
     struct { /* The lines of an EXPLAIN that are still to be given. */
@@ -50,13 +52,12 @@ static volley_status change_setting(volley_connection *connection, const sql_sta
 
 static volley_status make_plan(engine_statement *self, const sql_statement *parsed,
                                sql_bound_query *out, volley_error *err) {
-    TRY(sql_bind(&self->context, &self->connection->names, parsed, out, err));
+    TRY(sql_bind(&self->context, &self->host, parsed, out, err));
     return opt_optimize(&self->context, self->chosen.values[SETTING_OPTIMIZER], &out->root, err);
 }
 
-static volley_status start_plan(engine_statement *self, const plan_node *root, bool is_profiled,
-                                volley_error *err) {
-    exec_options options = {
+static exec_options options_of(engine_statement *self, bool is_profiled) {
+    return (exec_options){
         .budget = &self->budget,
         .thread_count = (uint32_t)self->chosen.values[SETTING_THREADS],
         .batch_rows = (uint32_t)self->chosen.values[SETTING_BATCH_ROWS],
@@ -67,7 +68,67 @@ static volley_status start_plan(engine_statement *self, const plan_node *root, b
         .cancel = self->cancel,
         .random = &self->connection->random,
     };
+}
+
+static volley_status start_plan(engine_statement *self, const plan_node *root, bool is_profiled,
+                                volley_error *err) {
+    exec_options options = options_of(self, is_profiled);
     return exec_query_start(&self->context, root, &options, &self->query, err);
+}
+
+static volley_status collect_column(exec_query *query, arena *owner, value_list *out,
+                                    volley_error *err) {
+    for (;;) {
+        const batch *rows;
+        TRY(exec_query_next(query, &rows, err));
+        if (!rows) return VOLLEY_OK;
+        for (uint32_t row = 0; row < rows->row_count; row++) {
+            value item = vector_get(&rows->columns[0], row);
+            if (!item.is_null && storage_is_view(type_storage(item.type)))
+                TRY(string_own(&item.as.string, owner, err));
+            LIST_PUSH(owner, out, item);
+        }
+    }
+}
+
+static volley_status compute_column(void *context, plan_context *plan, plan_node *root,
+                                    value_list *out, volley_error *err) {
+    engine_statement *self = context;
+    exec_options options = options_of(self, false);
+    exec_query *query;
+    TRY(opt_optimize(plan, self->chosen.values[SETTING_OPTIMIZER], &root, err));
+    TRY(exec_query_start(plan, root, &options, &query, err));
+    volley_status status = collect_column(query, &self->memory, out, err);
+    exec_query_free(query);
+    return status;
+}
+
+static volley_status read_setting(void *context, const char *name, value *out, volley_error *err) {
+    engine_statement *self = context;
+    setting_id id;
+    TRY(settings_find(name, &id, err));
+    return settings_value(&self->chosen, id, &self->memory, out, err);
+}
+
+static volley_status import_arguments(engine_statement *self, const engine_script *script,
+                                      volley_error *err) {
+    const struct ArrowSchema *schema = script->argument_schema;
+    const struct ArrowArray *row = script->arguments;
+    if (strcmp(schema->format, "+s") != 0 || row->length != 1 || row->null_count > 0 ||
+        row->n_children != schema->n_children)
+        return error_set(err, VOLLEY_INVALID,
+                         "the values of parameters must be an Arrow struct array of one row");
+    for (int64_t i = 0; i < schema->n_children; i++) {
+        sql_argument next = {
+            NEED(arena_printf(&self->memory, "%s", schema->children[i]->name ?: ""))};
+        if (arrow_import_value(schema->children[i], row->children[i], row->offset, &self->memory,
+                               &next.given, err)) {
+            error_prefix(err, "in the value of parameter %d: ", (int)i + 1);
+            return err->status;
+        }
+        LIST_PUSH(&self->memory, &self->host.arguments, next);
+    }
+    return VOLLEY_OK;
 }
 
 static volley_status start_query(engine_statement *self, const sql_statement *parsed,
@@ -124,6 +185,16 @@ static volley_status next_plan_lines(engine_statement *self, const batch **out, 
     return VOLLEY_OK;
 }
 
+/* Whether another statement follows, well formed or not. */
+static bool has_more(const engine_script *script) {
+    SCOPED(arena) scratch = arena_init(NULL); /* The running statement may fill the budget. */
+    size_t offset = script->offset;
+    sql_statement parsed;
+    volley_error reported_later;
+    return sql_parse(&scratch, script->text, script->length, &offset, &parsed, &reported_later) ||
+           parsed.kind != SQL_END;
+}
+
 static volley_status start(engine_statement *self, engine_script *script, bool *is_end,
                            volley_error *err) {
     sql_statement parsed;
@@ -131,11 +202,20 @@ static volley_status start(engine_statement *self, engine_script *script, bool *
     *is_end = parsed.kind == SQL_END;
     if (*is_end) return VOLLEY_OK;
     TRY(cancel_check(self->cancel, err));
+    self->host = (sql_host){.names = &self->connection->names,
+                            .context = self,
+                            .compute_column = compute_column,
+                            .read_setting = read_setting};
+    if (script->arguments) TRY(import_arguments(self, script, err));
+    if (self->host.arguments.count &&
+        (has_more(script) || (!parsed.parameters.count || parsed.kind == SQL_DEFINE)))
+        return error_set(err, VOLLEY_INVALID,
+                         "values can only be given for a single query that has parameters");
     switch (parsed.kind) {
     case SQL_QUERY: return start_query(self, &parsed, err);
     case SQL_EXPLAIN:
     case SQL_EXPLAIN_ANALYZE: return explain(self, &parsed, err);
-    case SQL_DEFINE: return sql_define(&self->memory, &self->connection->names, &parsed, err);
+    case SQL_DEFINE: return sql_define(&self->memory, &self->host, &parsed, err);
     case SQL_SET:
     case SQL_RESET: return change_setting(self->connection, &parsed, err);
     default: UNREACHABLE();
@@ -147,16 +227,6 @@ engine_script engine_script_begin(volley_connection *connection, const char *tex
                            .text = text,
                            .length = length,
                            .cancel = cancel_watch(&connection->cancellations)};
-}
-
-/* Whether another statement follows, well formed or not. */
-static bool has_more(const engine_script *script) {
-    SCOPED(arena) scratch = arena_init(NULL); /* The running statement may fill the budget. */
-    size_t offset = script->offset;
-    sql_statement parsed;
-    volley_error reported_later;
-    return sql_parse(&scratch, script->text, script->length, &offset, &parsed, &reported_later) ||
-           parsed.kind != SQL_END;
 }
 
 volley_status engine_script_next(engine_script *script, engine_statement **out, volley_error *err) {

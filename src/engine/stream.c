@@ -92,14 +92,23 @@ static volley_status keep_fields(result_stream *self, const engine_result *resul
     return VOLLEY_OK;
 }
 
-volley_status volley_connection_query(volley_connection *connection, const char *sql,
-                                      struct ArrowArrayStream *out, volley_error *err) {
+volley_status volley_connection_execute(volley_connection *connection, const char *sql,
+                                        const struct ArrowSchema *schema,
+                                        const struct ArrowArray *values,
+                                        struct ArrowArrayStream *out, volley_error *err) {
     SCOPED(result_stream) *self = NEED(calloc(1, sizeof *self));
     size_t length = strlen(sql);
     self->sql = NEED(arena_copy_text(&self->memory, sql, length));
     engine_script script = engine_script_begin(connection, self->sql, length);
+    script.argument_schema = schema;
+    script.arguments = values;
     TRY(engine_script_run_to_last(&script, &self->statement, err));
     if (self->statement) TRY(keep_fields(self, engine_statement_result(self->statement), err));
     *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, TAKE(self)};
     return VOLLEY_OK;
+}
+
+volley_status volley_connection_query(volley_connection *connection, const char *sql,
+                                      struct ArrowArrayStream *out, volley_error *err) {
+    return volley_connection_execute(connection, sql, NULL, NULL, out, err);
 }

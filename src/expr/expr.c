@@ -171,6 +171,11 @@ const expr *expr_make(arena *owner, expr_kind kind, const expr *const *args, siz
     return node_new(owner, (expr){.kind = kind, .type = type}, args, count);
 }
 
+const expr *expr_or_zero(arena *owner, const expr *number) {
+    const expr *zero = expr_constant(owner, (value){.type = number->type, .as.i128 = 0});
+    return zero ? expr_make(owner, EXPR_COALESCE, (const expr *[]){number, zero}, 2) : NULL;
+}
+
 const expr *expr_with_args(arena *owner, const expr *node, const expr *const *args) {
     if (node->kind == EXPR_AND || node->kind == EXPR_OR)
         return junction_new(owner, node->kind, args, node->arg_count);

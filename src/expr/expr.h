@@ -82,6 +82,8 @@ MUST_USE const expr *expr_boolean(arena *owner, bool truth);
 MUST_USE const expr *expr_compare(arena *owner, compare_op op, const expr *left, const expr *right);
 MUST_USE const expr *expr_not(arena *owner, const expr *operand);
 MUST_USE const expr *expr_is_null(arena *owner, const expr *operand);
+/* COALESCE(number, 0). */
+MUST_USE const expr *expr_or_zero(arena *owner, const expr *number);
 MUST_USE const expr *expr_cast(arena *owner, const expr *operand, sql_type type, bool is_try);
 MUST_USE const expr *expr_clamping_cast(arena *owner, const expr *operand, sql_type type);
 /* Copies `args`. */

@@ -161,7 +161,8 @@ volley_status plan_detach(arena *owner, plan_node *node, volley_error *err) {
 
 typedef struct copier {
     plan_context *plan;
-    id_map twins; /* Of the columns that have been met. */
+    id_map twins;         /* Of the columns that have been met. */
+    id_map *shared_twins; /* NULL if shared plans are not copied. */
 } copier;
 
 static volley_status make_twin(void *context, const expr *column, volley_error *err) {
@@ -186,6 +187,8 @@ static volley_status copy_tree(copier *self, plan_node **slot, volley_error *err
     plan_node *node = NEED(arena_copy(self->plan->owner, *slot, sizeof *node));
     node->id = self->plan->node_count++;
     TRY(plan_detach(self->plan->owner, node, err));
+    if (node->kind == PLAN_SHARED && self->shared_twins)
+        node->shared.plan = id_map_get(self->shared_twins, node->shared.plan->id);
     LIST_EACH (input, node->inputs) TRY(copy_tree(self, input, err));
     PLAN_EACH_FIELD (part, node) TRY(visit_field(node, part, copy_expr, self, err));
     TRY(visit_list(node->columns, copy_expr, self, err));
@@ -199,6 +202,21 @@ volley_status plan_copy(plan_context *context, const plan_node *root, plan_node 
     TRY(copy_tree(&(copier){.plan = context}, &copy, err));
     *out = copy;
     return VOLLEY_OK;
+}
+
+volley_status plan_copy_whole(plan_context *context, const plan_node *root, plan_node **out,
+                              volley_error *err) {
+    copier self = {.plan = context, .shared_twins = &(id_map){0}};
+    shared_plan_list plans;
+    TRY(plan_list_shared(context->owner, root, &plans, err));
+    LIST_EACH (plan, plans) {
+        shared_plan *twin = NEED(arena_copy(context->owner, *plan, sizeof *twin));
+        twin->id = context->node_count++;
+        TRY(copy_tree(&self, &twin->root, err));
+        TRY(id_map_put(context->owner, self.shared_twins, (*plan)->id, twin, err));
+    }
+    *out = (plan_node *)root;
+    return copy_tree(&self, out, err);
 }
 
 static volley_status list_shared(arena *owner, const plan_node *node, id_map *seen,

@@ -66,6 +66,9 @@ MUST_USE volley_status plan_detach(arena *owner, plan_node *node, volley_error *
  * outside. Shared plans are not copied. */
 MUST_USE volley_status plan_copy(plan_context *context, const plan_node *root, plan_node **out,
                                  volley_error *err);
+/* The same with the shared plans, so that the copy can be optimized on its own. */
+MUST_USE volley_status plan_copy_whole(plan_context *context, const plan_node *root,
+                                       plan_node **out, volley_error *err);
 
 /* Lists the shared plans that `root` depends on, each once, and after those that it reads. */
 typedef LIST(shared_plan *) shared_plan_list;

@@ -3,24 +3,37 @@
 #pragma once
 #include "catalog/catalog.h"
 #include "plan/plan.h"
+#include "sql/hash_index.h"
 
 typedef enum sql_statement_kind {
     SQL_END,     /* Only spaces, comments and semicolons were left. */
-    SQL_QUERY,   /* For sql_bind. DESCRIBE and SHOW TABLES are queries too. */
+    SQL_QUERY,   /* For sql_bind. DESCRIBE, SHOW and EXECUTE are queries too. */
     SQL_EXPLAIN, /* For sql_bind, which gives the plan to explain. */
     SQL_EXPLAIN_ANALYZE,
-    SQL_DEFINE, /* For sql_define: CREATE VIEW, CREATE EXTERNAL TABLE and DROP. */
+    SQL_DEFINE, /* For sql_define: CREATE, DROP, PREPARE and DEALLOCATE. */
     SQL_SET,
     SQL_RESET,
 } sql_statement_kind;
 
+typedef struct ast_expr ast_expr;
 typedef struct ast_query ast_query;
 typedef struct ast_definition ast_definition;
+
+/* Those of one statement. They all have names, or none has. */
+typedef struct sql_parameters {
+    uint32_t count;
+    LIST(const char *) names;
+    hash_index by_name;
+} sql_parameters;
+/* HASH_INDEX_END if there is none. */
+uint32_t sql_find_parameter(const sql_parameters *parameters, const char *name);
 
 typedef struct sql_statement {
     sql_statement_kind kind;
     size_t position; /* Of its first token, counted from 1. */
     const ast_query *query;
+    const ast_expr *execution; /* For EXECUTE, in place of a query: a call of the statement. */
+    sql_parameters parameters;
     const ast_definition *definition;
     struct { /* For SQL_SET and SQL_RESET. `SET name TO DEFAULT` is SQL_RESET. */
         const char *name;
@@ -45,10 +58,29 @@ typedef struct sql_bound_query {
     uint32_t field_count;
 } sql_bound_query;
 
+/* The value of a parameter. The name, which may be NULL, counts only if the parameters have names.
+ */
+typedef struct sql_argument {
+    const char *name;
+    value given;
+} sql_argument;
+typedef LIST(sql_argument) sql_argument_list;
+
+/* What binding needs from the layers above. Values go to the statement's arena. */
+typedef struct sql_host {
+    catalog *names;
+    sql_argument_list arguments;
+    void *context;
+    /* Optimizes and runs a plan of one column. The columns of a PIVOT depend on its data. */
+    volley_status (*compute_column)(void *context, plan_context *plan, plan_node *root,
+                                    value_list *out, volley_error *err);
+    volley_status (*read_setting)(void *context, const char *name, value *out, volley_error *err);
+} sql_host;
+
 /* Opens the tables that the statement names. */
-MUST_USE volley_status sql_bind(plan_context *context, const catalog *names,
+MUST_USE volley_status sql_bind(plan_context *context, const sql_host *host,
                                 const sql_statement *statement, sql_bound_query *out,
                                 volley_error *err);
-/* Runs a SQL_DEFINE statement. A new view or table is bound first, to check it. */
-MUST_USE volley_status sql_define(arena *scratch, catalog *names, const sql_statement *statement,
-                                  volley_error *err);
+/* Runs a SQL_DEFINE statement. What it creates is bound first, to check it. */
+MUST_USE volley_status sql_define(arena *scratch, const sql_host *host,
+                                  const sql_statement *statement, volley_error *err);

@@ -187,6 +187,7 @@ static volley_status parquet_claim(table_reader *self, table_morsel *out, volley
     reader->morsel = &scan->morsels.items[next];
     out->sequence = reader->morsel->sequence;
     out->row_count = reader->morsel->row_count;
+    out->first_row = reader->morsel->table_row;
     arena_reset(reader->stats_memory);
     for (size_t i = 0; i < scan->column_count; i++) TRY(enter_column(reader, i, err));
     return VOLLEY_OK;

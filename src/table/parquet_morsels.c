@@ -32,7 +32,9 @@ volley_status parquet_morsels_plan(const file_set *set, uint64_t row_count, size
                 uint64_t share = rows_left / (2 * worker_count), rest = group_rows - first;
                 count = ROUND_UP(MIN(rows_max, MAX(rows_min, share)), window_rows);
                 if (rest < count + count / 2) count = rest;
-                LIST_PUSH(owner, out, (parquet_morsel){file, group, out->count, first, count});
+                LIST_PUSH(
+                    owner, out,
+                    (parquet_morsel){file, group, out->count, first, count, row_count - rows_left});
             }
         }
     }

@@ -8,6 +8,7 @@ typedef struct parquet_morsel {
     uint32_t row_group;
     uint32_t sequence; /* Its place in the table. */
     uint64_t first_row, row_count;
+    uint64_t table_row; /* The rows before it in the table. */
     uint64_t rank;
 } parquet_morsel;
 typedef LIST(parquet_morsel) parquet_morsels;

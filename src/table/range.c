@@ -68,7 +68,7 @@ static volley_status range_claim(table_reader *self, table_morsel *out, UNUSED v
     uint64_t morsel = scan->next_morsel++, total = scan->range->base.row_count;
     *out = (table_morsel){.sequence = (uint32_t)morsel, .stats = reader->stats};
     if (morsel > total / scan->morsel_rows) return VOLLEY_OK;
-    reader->first_row = morsel * scan->morsel_rows;
+    out->first_row = reader->first_row = morsel * scan->morsel_rows;
     out->row_count = MIN(scan->morsel_rows, total - reader->first_row);
     for (size_t i = 0; i < scan->column_count; i++)
         reader->stats[i] = stats_of_rows(scan->range, reader->first_row, out->row_count);

@@ -14,3 +14,6 @@ MUST_USE volley_status table_open_range(arena *owner, const char *column_name, i
 MUST_USE volley_status table_open_values(arena *owner, const char *name, const field *fields,
                                          uint32_t field_count, const value *cells,
                                          uint64_t row_count, const table **out, volley_error *err);
+/* The columns of `inner`, and then a BIGINT that counts the rows from 1. A scan reads that once. */
+MUST_USE volley_status table_open_numbered(arena *owner, const table *inner, const table **out,
+                                           volley_error *err);

@@ -26,6 +26,7 @@ typedef struct table_scan_request {
 typedef struct table_morsel {
     uint32_t sequence;  /* Its place in the table. Unless ranked, morsels come in this order. */
     uint64_t row_count; /* 0 when none is left. */
+    uint64_t first_row; /* The count of the rows before it in the table. */
     const column_stats *stats; /* One per column, valid until the reader's next claim. */
 } table_morsel;
 

@@ -19,6 +19,7 @@ typedef struct value {
     bool is_null;
     value_payload as; /* The member for type_storage(type). */
 } value;
+typedef LIST(value) value_list;
 
 static inline value value_null(sql_type type) {
     return (value){.type = type, .is_null = true, .as.i128 = 0};

@@ -21,13 +21,25 @@ volley_status table_open_parquet(arena *owner, UNUSED const char *const *pattern
     return VOLLEY_OK;
 }
 
+static volley_status compute_column(UNUSED void *context, plan_context *plan, plan_node *root,
+                                    value_list *out, volley_error *err) {
+    LIST_PUSH(plan->owner, out, value_null(root->columns.items[0]->type));
+    return VOLLEY_OK;
+}
+
+static volley_status read_setting(UNUSED void *context, const char *name, UNUSED value *out,
+                                  volley_error *err) {
+    return error_set(err, VOLLEY_NOT_FOUND, "setting \"%s\" does not exist", name);
+}
+
 static volley_status run(arena *owner, catalog *names, const sql_statement *statement,
                          volley_error *err) {
-    if (statement->kind == SQL_DEFINE) return sql_define(owner, names, statement, err);
-    if (!statement->query) return VOLLEY_OK;
+    sql_host host = {names, .compute_column = compute_column, .read_setting = read_setting};
+    if (statement->kind == SQL_DEFINE) return sql_define(owner, &host, statement, err);
+    if (!statement->query && !statement->execution) return VOLLEY_OK;
     plan_context context = {.owner = owner};
     sql_bound_query bound;
-    TRY(sql_bind(&context, names, statement, &bound, err));
+    TRY(sql_bind(&context, &host, statement, &bound, err));
     assert(bound.field_count > 0 && bound.field_count == bound.root->columns.count);
     return VOLLEY_OK;
 }

@@ -54,9 +54,6 @@ volley_status aggregate_rejoin(arena *owner, const aggregate_call *call, const e
         return VOLLEY_OK;
     }
     TRY(expr_bind_cast(owner, parts[0], call->type, false, out, err));
-    if (!call->counts) return VOLLEY_OK;
-    pair[0] = *out;
-    pair[1] = NEED(expr_constant(owner, value_from_integer(call->type, 0)));
-    *out = NEED(expr_make(owner, EXPR_COALESCE, pair, 2));
+    if (call->counts) *out = NEED(expr_or_zero(owner, *out));
     return VOLLEY_OK;
 }

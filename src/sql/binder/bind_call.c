@@ -77,6 +77,8 @@ volley_status bind_call(binder *b, scope *s, const ast_expr *node, const expr **
                         volley_error *err) {
     const char *name = node->text;
     bool is_named = node->kind == AST_CALL;
+    const catalog_entry *macro = is_named ? catalog_find_kind(b->names, CATALOG_MACRO, name) : NULL;
+    if (macro) return bind_macro(b, s, macro, node, out, err);
     if (is_named && bind_is_window_call(node)) return select_bind_window(b, s, node, out, err);
     if (is_named && aggregate_exists(name)) return select_bind_aggregate(b, s, node, out, err);
     if (name_equal(name, "grouping")) return select_bind_grouping(b, s, node, out, err);

@@ -97,7 +97,7 @@ volley_status bind_cte(binder *b, scope *outer, const char *name, plan_node **ou
                        name_list *column_names, volley_error *err) {
     *out = NULL;
     bool is_own_name = false;
-    for (const scope *s = outer; s; s = s->outer) {
+    for (const scope *s = outer; s && !s->seal; s = s->outer) {
         uint32_t index = s->ctes ? find_cte(s->ctes, name) : HASH_INDEX_END;
         if (index >= s->visible_ctes) continue;
         const cte_state *state = &s->ctes->states[index];
@@ -114,7 +114,7 @@ volley_status bind_cte(binder *b, scope *outer, const char *name, plan_node **ou
 }
 
 void bind_suggest_ctes(const scope *outer, name_suggestion *nearest) {
-    for (const scope *s = outer; s; s = s->outer)
+    for (const scope *s = outer; s && !s->seal; s = s->outer)
         for (uint32_t i = 0; i < s->visible_ctes; i++)
             name_consider(nearest, s->ctes->query->ctes.items[i].name.text);
 }

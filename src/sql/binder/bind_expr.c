@@ -183,6 +183,14 @@ static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, con
     case AST_SUBQUERY:
     case AST_EXISTS:
     case AST_ANY: return bind_subquery(b, s, node, out, err);
+    case AST_PARAMETER: return bind_parameter(b, node, out, err);
+    case AST_COLUMNS:
+        return error_set(err, VOLLEY_INVALID, "COLUMNS is not allowed in this part of %s",
+                         s->clause.name);
+    case AST_UNPACK:
+        return error_set(
+            err, VOLLEY_INVALID,
+            "*COLUMNS and UNPACK can only be an argument of a call or an item of a list");
     case AST_STAR: return error_set(err, VOLLEY_INVALID, "* cannot be part of an expression");
     case AST_ROW:
     case AST_LIST:

@@ -132,11 +132,14 @@ static volley_status bind_right_side(binder *b, join_binding *join, scope *left,
     if (!join->is_dependent ||
         (join->syntax->kind != JOIN_RIGHT && join->syntax->kind != JOIN_FULL))
         return VOLLEY_OK;
-    return error_set(err, VOLLEY_INVALID,
-                     "the right side of a RIGHT or FULL JOIN cannot read the left side");
+    return error_set(
+        err, VOLLEY_INVALID,
+        "the right side of a RIGHT, FULL or POSITIONAL JOIN cannot read the left side");
 }
 
 static volley_status make_join(binder *b, join_binding *join, plan_node **out, volley_error *err) {
+    *out = join->left;
+    if (join->syntax->is_positional) return bind_positional_join(b, join->right, out, err);
     join_kind kind = join->syntax->kind;
     if (join->mixed.count) TRY(place_mixed(b, join, &kind, err));
     *out = join->left;
@@ -216,6 +219,11 @@ static volley_status bind_by_kind(binder *b, scope *target, const ast_table *ite
         TRY(bind_query(b, target->outer, item->query, out, err));
         return scope_add_table(b, target, item->alias, (*out)->columns, item->column_names, err);
     }
+    if (item->pivot) {
+        TRY((item->kind == AST_TABLE_PIVOT ? bind_pivot : bind_unpivot)(b, target->outer, item, out,
+                                                                        err));
+        return scope_add_table(b, target, item->alias, (*out)->columns, item->column_names, err);
+    }
     if (item->kind != AST_TABLE_JOINS) return bind_source(b, target, item, out, err);
     size_t outer_reads = bind_outer_reads(b, target->outer);
     TRY(bind_from(b, target, item->first, out, err));
@@ -228,6 +236,7 @@ volley_status bind_from(binder *b, scope *target, const ast_table *item, plan_no
                         volley_error *err) {
     TRY(bind_descend(b, item->position, err));
     TRY_AT(item->position, bind_by_kind(b, target, item, out, err));
+    if (item->sample) TRY_AT(item->position, bind_sample(b, item->sample, out, err));
     b->nesting--;
     if (item->column_names.count <= target->columns.count) return VOLLEY_OK;
     return sql_error(err, item->position, VOLLEY_INVALID,

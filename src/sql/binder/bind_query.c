@@ -38,7 +38,8 @@ static volley_status bind_body(binder *b, scope *outer, const ast_query *query, 
     case AST_EXCEPT: return bind_set_operation(b, outer, query, out, err);
     case AST_NESTED: return bind_query(b, outer, query->operands.items[0], out, err);
     case AST_DESCRIBE: return bind_describe(b, outer, query->operands.items[0], out, err);
-    case AST_SHOW_TABLES: return bind_show_tables(b, out, err);
+    case AST_SUMMARIZE: return bind_summarize(b, outer, query->operands.items[0], out, err);
+    case AST_SHOW: return bind_show(b, outer, query, out, err);
     }
     UNREACHABLE();
 }

@@ -140,9 +140,11 @@ volley_status bind_select(binder *b, scope *outer, const ast_query *query, plan_
     select->outer = outer;
     select->outer_reads = bind_outer_reads(b, outer);
     TRY(query->from ? bind_from(b, s, query->from, out, err) : bind_single_row(b, out, err));
+    if (query->sample) TRY(bind_sample(b, query->sample, out, err));
     select->input_end = b->context->column_count;
     select->key_map.owner = b->owner;
     s->select = select;
+    TRY(select_expand_query(b, s, &query, err));
     TRY(select_list_items(b, s, query, err));
     if (query->where) TRY(bind_where(b, s, query->where, out, err));
     return bind_output(b, s, query, out, err);

@@ -49,10 +49,8 @@ static volley_status bind_path(binder *b, const char *path, source *out, volley_
 
 static volley_status bind_view_text(binder *b, const char *text, plan_node **out,
                                     volley_error *err) {
-    size_t length = strlen(text), offset = 0;
-    TRY(bind_count_repeat(b, length + VIEW_USE_SIZE, err));
     sql_statement statement;
-    TRY(sql_parse(b->owner, text, length, &offset, &statement, err));
+    TRY(bind_parse_stored(b, text, VIEW_USE_SIZE, &statement, err));
     return bind_query(b, NULL, statement.query, out, err);
 }
 
@@ -69,26 +67,16 @@ static volley_status bind_view(binder *b, const catalog_entry *view, source *out
     b->views = &frame;
     volley_status status = bind_view_text(b, view->definition, &out->rows, err);
     b->views = frame.outer;
-    if (status == VOLLEY_OK) return status;
-    err->position = 0; /* It counts in the view's text. The caller points at the use instead. */
-    if (!b->error_names_view) error_prefix(err, "in view \"%s\": ", view->name);
-    b->error_names_view = true;
-    return status;
-}
-
-volley_status bind_suggest_tables(arena *scratch, const catalog *names, name_suggestion *nearest,
-                                  volley_error *err) {
-    catalog_entry_list entries;
-    TRY(catalog_list(names, scratch, &entries, err));
-    LIST_EACH (entry, entries) name_consider(nearest, (*entry)->name);
-    return VOLLEY_OK;
+    return bind_blame_stored(b, "view", view->name, status, err);
 }
 
 static volley_status report_missing(binder *b, const scope *outer, const char *name,
                                     volley_error *err) {
     name_suggestion nearest = {.wanted = name};
     bind_suggest_ctes(outer, &nearest);
-    TRY(bind_suggest_tables(b->owner, b->names, &nearest, err));
+    catalog_entry_list entries;
+    TRY(catalog_list(b->names, CATALOG_VIEW, b->owner, &entries, err));
+    LIST_EACH (entry, entries) name_consider(&nearest, (*entry)->name);
     for (size_t i = 0; i < b->names->system_table_count; i++) {
         const catalog_system_table *known = &b->names->system_tables[i];
         name_consider(&nearest, NEED(arena_printf(b->owner, "%s.%s", known->schema, known->name)));
@@ -108,9 +96,10 @@ static volley_status bind_catalog_name(binder *b, const char *schema, const char
         TRY(known->open(b->names->context, b->owner, &opened, err));
         return bind_scan(b, opened, &out->rows, err);
     }
-    if (schema && (name_equal(schema, "information_schema") || name_equal(schema, "pg_catalog")))
+    if (schema && name_equal(schema, "pg_catalog"))
         return error_set(err, VOLLEY_UNSUPPORTED, "schema %s is not supported", schema);
-    if (schema && !name_equal(schema, "main")) return VOLLEY_OK;
+    if (schema && !name_equal(schema, "main") && !name_equal(schema, "memory.main"))
+        return bind_catalog_table(b, schema, name, &out->rows, err);
     const catalog_entry *entry = catalog_find(b->names, name);
     if (!entry) return VOLLEY_OK;
     if (entry->kind == CATALOG_VIEW) return bind_view(b, entry, out, err);
@@ -186,6 +175,8 @@ static volley_status bind_table_function(binder *b, scope *outer, const ast_tabl
         {"range", bind_series_table},        {"generate_series", bind_series_table},
         {"unnest", bind_unnest_table},
     };
+    const catalog_entry *macro = catalog_find_kind(b->names, CATALOG_TABLE_MACRO, call->name);
+    if (macro) return bind_table_macro(b, outer, macro, call->args, &out->rows, err);
     name_suggestion nearest = {.wanted = call->name};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         name_consider(&nearest, functions[i].name);

@@ -4,20 +4,26 @@
 
 #include <time.h>
 
-static binder start_binder(plan_context *context, const catalog *names) {
+static binder start_binder(plan_context *context, const sql_host *host) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return (binder){.context = context,
                     .owner = context->owner,
-                    .names = names,
+                    .names = host->names,
+                    .host = host,
                     .now_micros = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000};
 }
 
-volley_status sql_bind(plan_context *context, const catalog *names, const sql_statement *statement,
+volley_status sql_bind(plan_context *context, const sql_host *host, const sql_statement *statement,
                        sql_bound_query *out, volley_error *err) {
-    binder b = start_binder(context, names);
+    binder b = start_binder(context, host);
     plan_node *root;
-    TRY(bind_query(&b, NULL, statement->query, &root, err));
+    TRY_AT(statement->position,
+           bind_set_parameters(&b, &statement->parameters, host->arguments, err));
+    if (statement->execution)
+        TRY_AT(statement->execution->position, bind_execute(&b, statement->execution, &root, err));
+    else
+        TRY(bind_query(&b, NULL, statement->query, &root, err));
     field *fields = ALLOC(b.owner, field, root->columns.count);
     for (uint32_t i = 0; i < root->columns.count; i++) {
         const expr *column = root->columns.items[i];
@@ -28,7 +34,12 @@ volley_status sql_bind(plan_context *context, const catalog *names, const sql_st
 }
 
 static const char *kind_name(catalog_kind kind) {
-    return kind == CATALOG_VIEW ? "view" : "table";
+    static const char *const names[] = {[CATALOG_VIEW] = "view",
+                                        [CATALOG_EXTERNAL_TABLE] = "table",
+                                        [CATALOG_MACRO] = "macro",
+                                        [CATALOG_TABLE_MACRO] = "table macro",
+                                        [CATALOG_PREPARED] = "prepared statement"};
+    return names[kind];
 }
 
 static volley_status check_kind(const catalog_entry *existing, catalog_kind wanted,
@@ -40,35 +51,65 @@ static volley_status check_kind(const catalog_entry *existing, catalog_kind want
 
 static volley_status drop(arena *scratch, catalog *names, const ast_definition *definition,
                           volley_error *err) {
-    const catalog_entry *wanted = &definition->entry, *existing = catalog_find(names, wanted->name);
-    if (existing) {
-        TRY(check_kind(existing, wanted->kind, err));
-        catalog_remove(names, wanted->name);
+    const catalog_entry *wanted = &definition->entry;
+    catalog_entry_list entries;
+    if (!wanted->name) {
+        TRY(catalog_list(names, wanted->kind, scratch, &entries, err));
+        LIST_EACH (entry, entries) catalog_remove(names, *entry);
+        return VOLLEY_OK;
     }
+    const catalog_entry *existing = catalog_find_kind(names, wanted->kind, wanted->name);
+    if (existing) TRY(check_kind(existing, wanted->kind, err));
+    if (!existing && wanted->kind == CATALOG_MACRO)
+        existing = catalog_find_kind(names, CATALOG_TABLE_MACRO, wanted->name);
+    if (existing) catalog_remove(names, existing);
     if (existing || definition->may_skip) return VOLLEY_OK;
     name_suggestion nearest = {.wanted = wanted->name};
-    TRY(bind_suggest_tables(scratch, names, &nearest, err));
+    TRY(catalog_list(names, wanted->kind, scratch, &entries, err));
+    LIST_EACH (entry, entries) name_consider(&nearest, (*entry)->name);
     error_format(err, VOLLEY_NOT_FOUND, "%s \"%s\" does not exist", kind_name(wanted->kind),
                  wanted->name);
     return name_suggest(&nearest, err);
 }
 
-static volley_status check_view(arena *scratch, const catalog *names, const catalog_entry *view,
-                                const ast_query *query, volley_error *err) {
-    plan_context context = {.owner = scratch};
-    binder b = start_binder(&context, names);
-    b.views = &(view_stack){view->name};
+static volley_status check_view(binder *b, const catalog_entry *view, const ast_query *query,
+                                volley_error *err) {
+    b->views = NEED(arena_copy(b->owner, &(view_stack){view->name}, sizeof(view_stack)));
     plan_node *root;
-    TRY(bind_query(&b, NULL, query, &root, err));
+    TRY(bind_query(b, NULL, query, &root, err));
     if (view->column_name_count <= root->columns.count) return VOLLEY_OK;
     return error_set(err, VOLLEY_INVALID, "view \"%s\" is given %u column names, but has only %u",
                      view->name, view->column_name_count, root->columns.count);
 }
 
-static volley_status create(arena *scratch, catalog *names, const sql_statement *statement,
+static volley_status check_definition(arena *scratch, const sql_host *host,
+                                      const sql_statement *statement, volley_error *err) {
+    const ast_definition *definition = statement->definition;
+    const catalog_entry *entry = &definition->entry;
+    plan_context context = {.owner = scratch};
+    binder b = start_binder(&context, host);
+    b.is_trial = definition->forms.count || statement->parameters.count;
+    switch (entry->kind) {
+    case CATALOG_VIEW: return check_view(&b, entry, statement->query, err);
+    case CATALOG_EXTERNAL_TABLE:
+        return sql_locate(
+            definition->location_position,
+            table_open_parquet(scratch, &entry->definition, 1, &(const table *){NULL}, err), err);
+    case CATALOG_MACRO:
+    case CATALOG_TABLE_MACRO: return bind_check_macro(&b, definition, err);
+    case CATALOG_PREPARED: {
+        volley_status status = bind_query(&b, NULL, statement->query, &(plan_node *){NULL}, err);
+        return statement->parameters.count ? bind_ignore_types(status) : status;
+    }
+    }
+    UNREACHABLE();
+}
+
+static volley_status create(arena *scratch, const sql_host *host, const sql_statement *statement,
                             volley_error *err) {
     const ast_definition *definition = statement->definition;
-    const catalog_entry *entry = &definition->entry, *existing = catalog_find(names, entry->name);
+    const catalog_entry *entry = &definition->entry;
+    const catalog_entry *existing = catalog_find_kind(host->names, entry->kind, entry->name);
     if (existing && definition->may_skip) return VOLLEY_OK;
     if (existing && !definition->may_replace) {
         error_format(err, VOLLEY_INVALID, "%s \"%s\" already exists", kind_name(existing->kind),
@@ -76,20 +117,15 @@ static volley_status create(arena *scratch, catalog *names, const sql_statement 
         return error_hint(err, "Write CREATE OR REPLACE to replace it.");
     }
     if (existing) TRY(check_kind(existing, entry->kind, err));
-    const table *opened;
-    if (entry->kind == CATALOG_VIEW)
-        TRY(check_view(scratch, names, entry, statement->query, err));
-    else
-        TRY_AT(definition->location_position,
-               table_open_parquet(scratch, &entry->definition, 1, &opened, err));
-    return catalog_put(names, entry, err);
+    TRY(check_definition(scratch, host, statement, err));
+    return catalog_put(host->names, entry, err);
 }
 
-volley_status sql_define(arena *scratch, catalog *names, const sql_statement *statement,
+volley_status sql_define(arena *scratch, const sql_host *host, const sql_statement *statement,
                          volley_error *err) {
     const ast_definition *definition = statement->definition;
     return sql_locate(definition->name_position,
-                      definition->is_drop ? drop(scratch, names, definition, err)
-                                          : create(scratch, names, statement, err),
+                      definition->is_drop ? drop(scratch, host->names, definition, err)
+                                          : create(scratch, host, statement, err),
                       err);
 }

@@ -1,17 +1,6 @@
-/* Queries whose rows are known when they are bound: VALUES, DESCRIBE and SHOW TABLES. */
+/* VALUES. */
 #include "sql/binder/binder.h"
 #include "table/sources.h"
-
-typedef LIST(value) value_list;
-
-static volley_status scan_cells(binder *b, const char *name, const field *fields, uint32_t width,
-                                value_list cells, plan_node **out, volley_error *err) {
-    assert(width > 0);
-    const table *source;
-    TRY(table_open_values(b->owner, name, fields, width, cells.items, cells.count / width, &source,
-                          err));
-    return bind_scan(b, source, out, err);
-}
 
 static volley_status scan_constants(binder *b, const ast_query *query, const field *fields,
                                     expr_list cells, plan_node **out, volley_error *err) {
@@ -20,7 +9,10 @@ static volley_status scan_constants(binder *b, const ast_query *query, const fie
     for (uint32_t i = 0; i < cells.count; i++)
         TRY_AT(query->rows.items[i / width]->args.items[i % width]->position,
                bind_evaluate(b, cells.items[i], fields[i % width].type, &values.items[i], err));
-    return scan_cells(b, "VALUES", fields, width, values, out, err);
+    const table *source;
+    TRY(table_open_values(b->owner, "VALUES", fields, width, values.items, query->rows.count,
+                          &source, err));
+    return bind_scan(b, source, out, err);
 }
 
 static volley_status bind_cells(binder *b, scope *s, const ast_query *query, expr_list *cells,
@@ -65,43 +57,4 @@ volley_status bind_values(binder *b, scope *outer, const ast_query *query, plan_
     for (uint32_t i = 0; i < width; i++)
         TRY(bind_add_column(b, *out, fields[i].name, fields[i].type, err));
     return VOLLEY_OK;
-}
-
-/* Copies the text, which may be NULL. */
-static volley_status add_text(binder *b, value_list *cells, const char *text, volley_error *err) {
-    value cell = {.type = type_of(TYPE_VARCHAR), .is_null = !text};
-    if (text) cell.as.string = string_make(text, strlen(text));
-    TRY(string_own(&cell.as.string, b->owner, err));
-    LIST_PUSH(b->owner, cells, cell);
-    return VOLLEY_OK;
-}
-
-volley_status bind_describe(binder *b, scope *outer, const ast_query *query, plan_node **out,
-                            volley_error *err) {
-    static const field fields[] = {
-        {"column_name", {TYPE_VARCHAR}}, {"column_type", {TYPE_VARCHAR}}, {"null", {TYPE_VARCHAR}},
-        {"key", {TYPE_VARCHAR}},         {"default", {TYPE_VARCHAR}},     {"extra", {TYPE_VARCHAR}},
-    };
-    plan_node *described;
-    TRY(bind_query(b, outer, query, &described, err));
-    value_list cells = {0};
-    LIST_EACH (column, described->columns) {
-        const expr *type;
-        TRY(expr_bind_call(b->owner, "typeof", column, 1, &type, err));
-        const string_view *spelling = &type->constant.as.string;
-        const char *row[COUNT_OF(fields)] = {
-            (*column)->column.name,
-            NEED(arena_copy_text(b->owner, string_data(spelling), spelling->length)), "YES"};
-        for (size_t i = 0; i < COUNT_OF(row); i++) TRY(add_text(b, &cells, row[i], err));
-    }
-    return scan_cells(b, "DESCRIBE", fields, COUNT_OF(fields), cells, out, err);
-}
-
-volley_status bind_show_tables(binder *b, plan_node **out, volley_error *err) {
-    static const field name = {"name", {TYPE_VARCHAR}};
-    catalog_entry_list entries;
-    TRY(catalog_list(b->names, b->owner, &entries, err));
-    value_list cells = {0};
-    LIST_EACH (entry, entries) TRY(add_text(b, &cells, (*entry)->name, err));
-    return scan_cells(b, "SHOW TABLES", &name, 1, cells, out, err);
 }

@@ -128,3 +128,28 @@ volley_status bind_single_row(binder *b, plan_node **out, volley_error *err) {
     TRY(table_open_values(b->owner, "one row", NULL, 0, NULL, 1, &source, err));
     return bind_scan(b, source, out, err);
 }
+
+const expr *bind_text(binder *b, const char *text) {
+    return expr_constant(b->owner, (value){.type = type_of(TYPE_VARCHAR),
+                                           .as.string = string_make(text, strlen(text))});
+}
+
+const char *bind_text_of(binder *b, const value *text) {
+    return arena_copy_text(b->owner, string_data(&text->as.string), text->as.string.length);
+}
+
+volley_status bind_parse_stored(binder *b, const char *text, size_t use_size, sql_statement *out,
+                                volley_error *err) {
+    size_t length = strlen(text);
+    if (use_size) TRY(bind_count_repeat(b, length + use_size, err));
+    return sql_parse(b->owner, text, length, &(size_t){0}, out, err);
+}
+
+volley_status bind_blame_stored(binder *b, const char *kind, const char *name, volley_status status,
+                                volley_error *err) {
+    if (status == VOLLEY_OK) return status;
+    err->position = 0;
+    if (!b->error_names_entry) error_prefix(err, "in %s \"%s\": ", kind, name);
+    b->error_names_entry = true;
+    return status;
+}

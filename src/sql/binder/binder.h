@@ -6,7 +6,7 @@
 #pragma once
 #include "base/name.h"
 #include "expr/bind.h"
-#include "sql/binder/hash_index.h"
+#include "sql/hash_index.h"
 #include "sql/parser/ast.h"
 #include "sql/position.h"
 
@@ -31,10 +31,14 @@ typedef struct recursion_binding {
     size_t read_count;
 } recursion_binding;
 
+typedef struct macro_call macro_call;
+
 typedef struct binder {
     plan_context *context;
     arena *owner;
     const catalog *names;
+    const sql_host *host;
+    const value **parameters; /* NULL while a statement is only checked. */
     uint32_t nesting;
     index_list node_depths; /* By node id. */
     size_t repeated_size;   /* See bind_count_repeat. */
@@ -43,7 +47,10 @@ typedef struct binder {
     LIST(opened_table) opened;
     hash_index opened_index;
     const view_stack *views;
-    bool error_names_view;
+    macro_call *macros; /* The innermost call whose body is being bound. */
+    bool error_names_entry;
+    bool is_trial;                /* NULL stands for values that are not known yet. */
+    bool is_listing;              /* Only the columns of a view are wanted. */
     recursion_binding *recursion; /* Of the CTE that was entered last. May be NULL. */
     uint32_t recursion_depth;
     size_t working_reads; /* Of the recursions that are being bound. */
@@ -111,6 +118,7 @@ typedef struct scope {
     cte_frame *ctes;        /* May be NULL. */
     uint32_t visible_ctes;
     clause clause;
+    macro_call *seal;  /* While set, no name is found here or further out. See bind_macro.c. */
     size_t read_count; /* If binding a subquery raises this, the subquery depends on the scope. */
 } scope;
 
@@ -147,6 +155,22 @@ MUST_USE volley_status bind_scan(binder *b, const table *source, plan_node **out
                                  volley_error *err);
 /* One row without columns. */
 MUST_USE volley_status bind_single_row(binder *b, plan_node **out, volley_error *err);
+
+/* A VARCHAR constant, and the text of one. Both copy, and give NULL without memory. */
+MUST_USE const expr *bind_text(binder *b, const char *text);
+MUST_USE const char *bind_text_of(binder *b, const value *text);
+/* Parses a definition from the catalog, and counts it as repeated unless `use_size` is 0. */
+MUST_USE volley_status bind_parse_stored(binder *b, const char *text, size_t use_size,
+                                         sql_statement *out, volley_error *err);
+/* Makes a failure in such a definition name it, and point at its use. Yields the status. */
+MUST_USE volley_status bind_blame_stored(binder *b, const char *kind, const char *name,
+                                         volley_status status, volley_error *err);
+/* For a trial with NULL in place of values that come later. Only a name or a limit can fail it. */
+static inline volley_status bind_ignore_types(volley_status status) {
+    bool depends_on_values =
+        status == VOLLEY_INVALID || status == VOLLEY_BAD_VALUE || status == VOLLEY_UNSUPPORTED;
+    return depends_on_values ? VOLLEY_OK : status;
+}
 
 /* scope.c */
 
@@ -269,9 +293,58 @@ MUST_USE volley_status bind_combine(binder *b, const ast_query *query, plan_node
                                     plan_node **out, volley_error *err);
 MUST_USE volley_status bind_values(binder *b, scope *outer, const ast_query *query, plan_node **out,
                                    volley_error *err);
+
+/* bind_catalog.c and bind_summarize.c */
+
 MUST_USE volley_status bind_describe(binder *b, scope *outer, const ast_query *query,
                                      plan_node **out, volley_error *err);
-MUST_USE volley_status bind_show_tables(binder *b, plan_node **out, volley_error *err);
+MUST_USE volley_status bind_summarize(binder *b, scope *outer, const ast_query *query,
+                                      plan_node **out, volley_error *err);
+MUST_USE volley_status bind_show(binder *b, scope *outer, const ast_query *query, plan_node **out,
+                                 volley_error *err);
+/* For information_schema and system.functions. Leaves *out as it is for any other name. */
+MUST_USE volley_status bind_catalog_table(binder *b, const char *schema, const char *name,
+                                          plan_node **out, volley_error *err);
+/* As typeof gives it. */
+MUST_USE volley_status bind_spell_type(binder *b, const expr *column, const char **out,
+                                       volley_error *err);
+
+/* bind_parameters.c */
+
+MUST_USE volley_status bind_set_parameters(binder *b, const sql_parameters *wanted,
+                                           sql_argument_list given, volley_error *err);
+MUST_USE volley_status bind_parameter(binder *b, const ast_expr *node, const expr **out,
+                                      volley_error *err);
+MUST_USE volley_status bind_execute(binder *b, const ast_expr *call, plan_node **out,
+                                    volley_error *err);
+
+/* bind_macro.c */
+
+MUST_USE volley_status bind_macro(binder *b, scope *s, const catalog_entry *entry,
+                                  const ast_expr *node, const expr **out, volley_error *err);
+MUST_USE volley_status bind_table_macro(binder *b, scope *outer, const catalog_entry *entry,
+                                        ast_expr_list arguments, plan_node **out,
+                                        volley_error *err);
+/* Whether an AST_COLUMN names a parameter of the macro whose body it stands in. */
+bool bind_is_macro_parameter(const scope *s, const ast_expr *reference);
+/* For one that does: the scope of the call, or NULL if the argument is a literal. */
+scope *bind_macro_parameter_scope(scope *s, const ast_expr *reference);
+MUST_USE volley_status bind_macro_parameter(binder *b, scope *s, const ast_expr *reference,
+                                            const expr **out, volley_error *err);
+MUST_USE volley_status bind_check_macro(binder *b, const ast_definition *definition,
+                                        volley_error *err);
+
+/* bind_pivot.c, bind_unpivot.c and bind_sample.c */
+
+MUST_USE volley_status bind_pivot(binder *b, scope *outer, const ast_table *item, plan_node **out,
+                                  volley_error *err);
+MUST_USE volley_status bind_unpivot(binder *b, scope *outer, const ast_table *item, plan_node **out,
+                                    volley_error *err);
+/* Each of these may add columns to *top that have no names in the scope. */
+MUST_USE volley_status bind_sample(binder *b, const ast_sample *sample, plan_node **top,
+                                   volley_error *err);
+MUST_USE volley_status bind_positional_join(binder *b, plan_node *right, plan_node **top,
+                                            volley_error *err);
 
 /* bind_recursion.c */
 
@@ -294,6 +367,3 @@ MUST_USE volley_status bind_full_join(binder *b, plan_node *left, plan_node *rig
 /* bind_asof.c: joins `right` to *top. For JOIN_INNER, the caller drops the rows without a match. */
 MUST_USE volley_status bind_asof_join(binder *b, join_kind kind, plan_node *right,
                                       expr_list conditions, plan_node **top, volley_error *err);
-/* Adds each view and table of the catalog. */
-MUST_USE volley_status bind_suggest_tables(arena *scratch, const catalog *names,
-                                           name_suggestion *nearest, volley_error *err);

@@ -75,7 +75,7 @@ static bool names_field(const scope *s, const ast_expr *reference) {
 }
 
 scope *scope_resolve(scope *innermost, const ast_expr *reference) {
-    for (scope *s = innermost; s; s = s->outer) {
+    for (scope *s = innermost; s && !s->seal; s = s->outer) {
         scope_column *other;
         if (find_matches(s, reference->qualifier, reference->text, &other)) return s;
         if (!reference->qualifier && select_find_alias(s, reference->text)) return s;
@@ -85,7 +85,7 @@ scope *scope_resolve(scope *innermost, const ast_expr *reference) {
 }
 
 scope *scope_resolve_table(scope *innermost, const char *name) {
-    for (scope *s = innermost; s; s = s->outer)
+    for (scope *s = innermost; s && !s->seal; s = s->outer)
         LIST_EACH (column, s->columns)
             if (scope_is_in_table(column, name)) return s;
     return NULL;
@@ -107,7 +107,7 @@ volley_status scope_report_missing_table(const scope *innermost, const char *nam
                                          volley_error *err) {
     name_suggestion nearest = {.wanted = name};
     const char *considered = NULL;
-    for (const scope *s = innermost; s; s = s->outer)
+    for (const scope *s = innermost; s && !s->seal; s = s->outer)
         LIST_EACH (column, s->columns)
             if (column->table && column->table != considered)
                 name_consider(&nearest, considered = column->table);
@@ -121,7 +121,7 @@ volley_status scope_report_missing(const scope *innermost, const char *qualifier
     name_suggestion nearest = {.wanted = name};
     const scope_column *first = NULL;
     bool is_one_table = true;
-    for (const scope *s = innermost; s; s = s->outer) {
+    for (const scope *s = innermost; s && !s->seal; s = s->outer) {
         LIST_EACH (column, s->columns) {
             if (qualifier && !scope_is_in_table(column, qualifier)) continue;
             first = first ? first : column;
@@ -168,9 +168,10 @@ volley_status bind_column(binder *b, scope *s, const ast_expr *node, const expr 
                           volley_error *err) {
     *out = bind_find_parameter(s, node->qualifier ?: node->text);
     if (*out) return node->qualifier ? bind_field(b, node->text, out, err) : VOLLEY_OK;
+    if (bind_is_macro_parameter(s, node)) return bind_macro_parameter(b, s, node, out, err);
     scope *owner = scope_resolve(s, node);
-    if (owner && names_field(owner, node)) {
-        ast_expr record = {AST_COLUMN, .position = node->position, .text = node->qualifier};
+    ast_expr record = {AST_COLUMN, .position = node->position, .text = node->qualifier};
+    if (owner ? names_field(owner, node) : record.text && bind_is_macro_parameter(s, &record)) {
         TRY(bind_column(b, s, &record, out, err));
         return bind_field(b, node->text, out, err);
     }

@@ -10,7 +10,8 @@
 #include "sql/binder/nested.h"
 
 typedef struct select_item {
-    const ast_expr *syntax; /* NULL for a column of `*`. */
+    const ast_expr *syntax;     /* NULL for a column of `*`. */
+    const scope_column *source; /* That column, until its scope changes. */
     const char *name;
     bool is_alias; /* The user gave the name. */
     size_t position, text_bytes;
@@ -105,6 +106,11 @@ MUST_USE volley_status select_list_items(binder *b, scope *s, const ast_query *q
                                          volley_error *err);
 MUST_USE volley_status select_add_item(binder *b, select_binding *select, select_item item,
                                        volley_error *err);
+MUST_USE volley_status select_expand_star(binder *b, scope *own, const ast_select_item *source,
+                                          volley_error *err);
+/* For an item without an alias. A column of FROM keeps the case in which its table spells it. */
+MUST_USE volley_status select_name_item(binder *b, const scope *s, const ast_expr *node,
+                                        const char **out, volley_error *err);
 /* The item that has this alias and that the current clause may name, or NULL. */
 select_item *select_find_alias(const scope *s, const char *name);
 /* Binds an item in the current clause. */
@@ -120,6 +126,15 @@ MUST_USE const char *select_print(binder *b, const ast_expr *node);
 /* `table.column` for one column of `table.*`. NULL without memory. */
 MUST_USE const ast_expr *select_reference(binder *b, const ast_expr *star,
                                           const scope_column *column);
+
+/* select_columns.c */
+
+/* Appends the item, or if it has a COLUMNS(...), a copy of it for each column. */
+MUST_USE volley_status select_expand_columns(binder *b, scope *s, ast_select_item item,
+                                             ast_select_item_list *out, volley_error *err);
+/* Replaces a SELECT with one in which that has been done wherever it is allowed. */
+MUST_USE volley_status select_expand_query(binder *b, scope *s, const ast_query **query,
+                                           volley_error *err);
 
 /* select_group.c */
 
@@ -181,6 +196,9 @@ MUST_USE volley_status select_bind_window(binder *b, scope *s, const ast_expr *n
                                           const expr **out, volley_error *err);
 MUST_USE volley_status select_each_window_expr(window_use *use, window_expr_visitor *visit,
                                                void *context, volley_error *err);
+/* Adds a column for each use, after those of *top. Reorders `uses`. */
+MUST_USE volley_status bind_push_windows(binder *b, window_use_list uses, plan_node **top,
+                                         volley_error *err);
 /* Adds the windows and QUALIFY to the plan. */
 MUST_USE volley_status select_push_windows(binder *b, select_binding *select, plan_node **top,
                                            volley_error *err);

@@ -111,6 +111,8 @@ static scope *inner_of(scope *a, scope *other) {
 
 /* The innermost scope that the expression names a column of outside its subqueries, or NULL. */
 static scope *innermost_named(scope *s, const ast_expr *node) {
+    if (node->kind == AST_COLUMN && bind_is_macro_parameter(s, node))
+        return bind_macro_parameter_scope(s, node);
     if (node->kind == AST_COLUMN) return scope_resolve(s, node);
     if (node->kind == AST_STAR && node->qualifier) return scope_resolve_table(s, node->qualifier);
     if (node->kind == AST_ANY || node->kind == AST_LAMBDA) return s;

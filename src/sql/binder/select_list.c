@@ -59,7 +59,7 @@ static volley_status match_edits(const scope *s, const ast_expr *star, const ast
     return VOLLEY_OK;
 }
 
-static volley_status expand_star(binder *b, scope *own, const ast_select_item *source,
+volley_status select_expand_star(binder *b, scope *own, const ast_select_item *source,
                                  volley_error *err) {
     const ast_expr *star = source->value;
     if (star->args.count) return select_spread_star(b, own, source, star->args.items[0], err);
@@ -79,7 +79,7 @@ static volley_status expand_star(binder *b, scope *own, const ast_select_item *s
         const scope_column *column = &s->columns.items[i];
         if (!star_covers(star, column)) continue;
         covers_any = true;
-        select_item item = {.name = column->name, .position = star->position};
+        select_item item = {.name = column->name, .position = star->position, .source = column};
         const ast_star_edit *edit = edits ? edits[i] : NULL;
         if (edit && !edit->replacement && !edit->new_name) continue;
         if (edit) {
@@ -96,8 +96,7 @@ static volley_status expand_star(binder *b, scope *own, const ast_select_item *s
     return error_set(err, VOLLEY_INVALID, "* needs a table with columns in FROM");
 }
 
-/* A column of FROM keeps the case in which its table spells it. */
-static volley_status name_item(binder *b, const scope *s, const ast_expr *node, const char **out,
+volley_status select_name_item(binder *b, const scope *s, const ast_expr *node, const char **out,
                                volley_error *err) {
     if (node->kind != AST_COLUMN) {
         const ast_expr *root = node;
@@ -115,7 +114,7 @@ volley_status select_list_items(binder *b, scope *s, const ast_query *query, vol
     LIST_EACH (source, query->items) {
         const ast_expr *node = source->value;
         if (node->kind == AST_STAR) {
-            TRY_AT(node->position, expand_star(b, s, source, err));
+            TRY_AT(node->position, select_expand_star(b, s, source, err));
             continue;
         }
         bool is_spread = false;
@@ -127,7 +126,7 @@ volley_status select_list_items(binder *b, scope *s, const ast_query *query, vol
                             .is_alias = source->alias,
                             .position = node->position,
                             .text_bytes = source->text_bytes};
-        if (!item.name) TRY(name_item(b, s, node, &item.name, err));
+        if (!item.name) TRY(select_name_item(b, s, node, &item.name, err));
         TRY(select_add_item(b, s->select, item, err));
     }
     if (s->select->result_count) return VOLLEY_OK;

@@ -322,10 +322,7 @@ static volley_status push_expanded(binder *b, const select_binding *select, plan
     for (uint32_t i = 0; i < select->keys.count; i++) LIST_PUSH(b->owner, exprs, grouped[i]);
     for (uint32_t i = 0; i < select->calls.count; i++) {
         const expr *result = grouped[select->keys.count + 1 + i];
-        if (select->calls.items[i].counts) {
-            const expr *pair[] = {result, NEED(integer(b, result->type.id, 0))};
-            result = NEED(expr_make(b->owner, EXPR_COALESCE, pair, 2));
-        }
+        if (select->calls.items[i].counts) result = NEED(expr_or_zero(b->owner, result));
         LIST_PUSH(b->owner, exprs, result);
     }
     for (uint32_t i = 0; i < select->masks.count; i++)

@@ -210,9 +210,9 @@ static volley_status place(window_planner *self, window_use *use, plan_node **to
     return VOLLEY_OK;
 }
 
-/* Reorders `uses`. Only the last node lists its columns, since nothing is built on the others. */
-static volley_status push_windows(binder *b, window_use_list uses, plan_node **top,
-                                  volley_error *err) {
+/* Only the last node lists its columns, since nothing is built on the others. */
+volley_status bind_push_windows(binder *b, window_use_list uses, plan_node **top,
+                                volley_error *err) {
     expr_list passed = (*top)->columns;
     TRY(bind_push_extension(b, top, err));
     window_planner self = {.b = b, .project = *top, .inputs.owner = b->owner};
@@ -228,7 +228,7 @@ volley_status select_push_windows(binder *b, select_binding *select, plan_node *
                                   volley_error *err) {
     if (!select->windows.count) return VOLLEY_OK;
     TRY(bind_attach(b, select->before_windows, top, err));
-    TRY(push_windows(b, select->windows, top, err));
+    TRY(bind_push_windows(b, select->windows, top, err));
     return bind_push_filters(b, select->qualify, top, err);
 }
 
@@ -251,7 +251,7 @@ volley_status select_push_distinct_on(binder *b, order_term_list keys, order_ter
         if (!is_key[term->item])
             LIST_PUSH(b->owner, &use.keys,
                       (sort_key){columns.items[term->item], term->descending, term->nulls_first});
-    TRY(push_windows(b, (window_use_list){&use, 1}, top, err));
+    TRY(bind_push_windows(b, (window_use_list){&use, 1}, top, err));
     TRY(bind_push_passing(b, PLAN_FILTER, top, err));
     const expr *one = NEED(expr_constant(b->owner, value_from_integer(type, 1)));
     LIST_PUSH(b->owner, &(*top)->filter.conditions,

@@ -7,7 +7,6 @@
 /* How deep parentheses, expressions, subqueries, and the views and CTEs they use may nest. */
 enum { SQL_NESTING_MAX = EXPR_DEPTH_MAX };
 
-typedef struct ast_expr ast_expr;
 typedef struct ast_table ast_table;
 typedef struct ast_window ast_window;
 typedef LIST(const ast_expr *) ast_expr_list;
@@ -20,12 +19,15 @@ typedef struct ast_name {
 typedef LIST(ast_name) ast_name_list;
 
 typedef enum __attribute__((packed)) ast_kind {
-    AST_NULL,    /* The literals come first, and then the column. */
-    AST_BOOLEAN, /* `text` is "true" or "false". */
-    AST_NUMBER,  /* `text` has digits, and perhaps a minus sign, a point and an exponent. */
+    AST_NULL,      /* The literals come first, and then the column. */
+    AST_BOOLEAN,   /* `text` is "true" or "false". */
+    AST_NUMBER,    /* `text` has digits, and perhaps a minus sign, a point and an exponent. */
+    AST_PARAMETER, /* `text` is its number or name. */
     AST_STRING,
     AST_COLUMN,
     AST_STAR,     /* With an argument, it stands for the fields of that. */
+    AST_COLUMNS,  /* `text` is the selector as it is written. */
+    AST_UNPACK,   /* Gives a call an argument for each column of the COLUMNS in args[0]. */
     AST_OPERATOR, /* `text` is its spelling, with one argument or two. */
     AST_CALL,
     AST_CAST,
@@ -101,6 +103,8 @@ struct ast_expr {
         };
         bool makes_key;              /* Of a COLLATE that the binder has put on an operand. */
         const name_list *parameters; /* Of a lambda. */
+        const ast_expr *selector;    /* Of COLUMNS. */
+        uint32_t parameter;          /* Of AST_PARAMETER, counted from 0. */
         struct {                     /* Of UNNEST. */
             uint32_t levels;         /* Of lists and structs, at most. */
             bool is_spread;          /* The binder has made a select item of each of its fields. */
@@ -113,6 +117,12 @@ typedef struct ast_select_item {
     const char *alias;
     size_t text_bytes;
 } ast_select_item;
+typedef LIST(ast_select_item) ast_select_item_list;
+
+static inline bool ast_is_plain_call(const ast_expr *call) {
+    return !call->is_distinct && !call->null_treatment && !call->filter && !call->order &&
+           !call->over;
+}
 
 /* Once its query is parsed, it holds what it takes from `base` too. */
 struct ast_window {
@@ -128,7 +138,7 @@ struct ast_window {
 /* Joins `right` to all that stands before it. */
 typedef struct ast_join {
     join_kind kind;
-    bool is_natural, is_asof;
+    bool is_natural, is_asof, is_positional;
     size_t position;
     const ast_table *right;
     const ast_expr *condition;
@@ -141,7 +151,32 @@ typedef enum ast_table_kind {
     AST_TABLE_FUNCTION,
     AST_TABLE_QUERY,
     AST_TABLE_JOINS,
+    AST_TABLE_PIVOT, /* Of `first`. */
+    AST_TABLE_UNPIVOT,
 } ast_table_kind;
+
+typedef struct ast_pivot_key {
+    const ast_expr *value;
+    ast_select_item_list values; /* After IN, unless that has a query. */
+    ast_query *query;
+} ast_pivot_key;
+
+typedef struct ast_pivot {
+    ast_select_item_list items; /* The aggregates of PIVOT, or the entries of UNPIVOT. */
+    LIST(ast_pivot_key) keys;
+    ast_expr_list groups;
+    const char *name; /* From here on, of UNPIVOT: the names of the columns that it adds. */
+    name_list value_names;
+    bool keeps_nulls;
+} ast_pivot;
+
+typedef enum sample_method { SAMPLE_RESERVOIR, SAMPLE_BERNOULLI, SAMPLE_SYSTEM } sample_method;
+
+typedef struct ast_sample {
+    sample_method method;
+    const ast_expr *size, *seed; /* The seed may be NULL. */
+    bool is_percentage;
+} ast_sample;
 
 struct ast_table {
     ast_table_kind kind;
@@ -152,6 +187,8 @@ struct ast_table {
     const ast_table *first;
     LIST(ast_join) joins;
     bool has_ordinality;
+    const ast_pivot *pivot;
+    const ast_sample *sample; /* May be NULL. */
     const char *alias;
     name_list column_names;
 };
@@ -173,8 +210,17 @@ typedef enum ast_query_kind {
     AST_EXCEPT,
     AST_NESTED, /* One operand, which has its own WITH, ORDER BY or LIMIT. */
     AST_DESCRIBE,
-    AST_SHOW_TABLES,
+    AST_SUMMARIZE,
+    AST_SHOW,
 } ast_query_kind;
+
+typedef enum ast_shown {
+    SHOW_NAMED, /* The operand: a query, a table or a setting. */
+    SHOW_TABLES,
+    SHOW_ALL_TABLES,
+    SHOW_DATABASES,
+    SHOW_SCHEMAS,
+} ast_shown;
 
 struct ast_query {
     ast_query_kind kind;
@@ -185,7 +231,7 @@ struct ast_query {
     bool is_recursive;
 
     bool is_distinct; /* Of a SELECT or a set operation. */
-    LIST(ast_select_item) items;
+    ast_select_item_list items;
     const ast_table *from;
     const ast_expr *where, *having;
     bool has_group_by, groups_by_all;
@@ -193,21 +239,36 @@ struct ast_query {
     ast_expr_list distinct_on;
     LIST(const ast_window *) windows;
     const ast_expr *qualify;
+    const ast_sample *sample;        /* Of all of FROM. */
     ast_grouping_sets grouping_sets; /* None, or two or more. Each lists indexes into `groups`. */
 
     ast_expr_list rows; /* Of VALUES: each an AST_ROW. */
     LIST(const ast_query *) operands;
     bool is_by_name; /* Of a UNION. */
+    ast_shown shown;
 
     ast_order_list order;
     const ast_expr *limit, *offset;
 };
 
+typedef struct ast_macro_parameter {
+    const char *name;
+    const ast_expr *fallback; /* The default. May be NULL. */
+} ast_macro_parameter;
+
+/* One form of a macro. It has a value, or else a query. */
+typedef struct ast_macro {
+    LIST(ast_macro_parameter) parameters;
+    const ast_expr *value;
+    ast_query *query;
+} ast_macro;
+
 struct ast_definition {
     bool is_drop;
     bool may_replace;
-    bool may_skip; /* IF EXISTS or IF NOT EXISTS. */
-    catalog_entry entry;
+    bool may_skip;       /* IF EXISTS or IF NOT EXISTS. */
+    catalog_entry entry; /* Without a name for DEALLOCATE ALL. */
+    LIST(ast_macro) forms;
     size_t name_position, location_position;
 };
 

@@ -99,12 +99,32 @@ static volley_status parse_within_group(parser *p, ast_expr *call, volley_error 
     return parser_expect(p, ")", err);
 }
 
+static volley_status parse_columns(parser *p, ast_expr *call, volley_error *err) {
+    size_t position = parser_position(p);
+    call->kind = AST_COLUMNS;
+    ast_expr given = {.position = position};
+    TRY(parse_call_args(p, &given, err));
+    if (given.args.count != 1)
+        return sql_error(err, position, VOLLEY_INVALID, "COLUMNS takes one argument");
+    call->selector = given.args.items[0];
+    call->text =
+        NEED(arena_copy_text(p->owner, p->text + position - 1, parser_bytes_since(p, position)));
+    return VOLLEY_OK;
+}
+
+static volley_status parse_unpack(parser *p, ast_expr *call, volley_error *err) {
+    call->kind = AST_UNPACK;
+    return parse_arg(p, call, err);
+}
+
 static volley_status parse_plain_args(parser *p, ast_expr *call, volley_error *err) {
     call->is_distinct = parser_accept(p, "distinct");
     if (!call->is_distinct) {
         bool has_all = parser_accept(p, "all");
         if (!has_all && parser_at(p, ")")) return VOLLEY_OK;
-        if (name_equal(call->text, "count") && parser_accept(p, "*")) return VOLLEY_OK;
+        if (name_equal(call->text, "count") && !parser_at_pair(p, "*", "columns") &&
+            parser_accept(p, "*"))
+            return VOLLEY_OK;
     }
     if (!parser_at_pair(p, "order", "by")) TRY(parse_call_args(p, call, err));
     if (parser_accept(p, "order")) TRY(parse_call_order(p, call, err));
@@ -137,12 +157,10 @@ volley_status parse_method(parser *p, const ast_expr *receiver, const ast_expr *
     static const struct {
         const char *name;
         volley_status (*parse)(parser *, ast_expr *, volley_error *);
-    } forms[] = {{"extract", parse_extract},
-                 {"overlay", parse_overlay},
-                 {"position", parse_position},
-                 {"substring", parse_substring},
+    } forms[] = {{"extract", parse_extract},   {"columns", parse_columns},
+                 {"unpack", parse_unpack},     {"overlay", parse_overlay},
+                 {"position", parse_position}, {"substring", parse_substring},
                  {"trim", parse_trim}};
-    PARSER_REFUSE(p, {"columns"});
     ast_expr *call = NEED(parser_new_expr(p, AST_CALL, parser_position(p), NULL, NULL));
     const char *spelling = p->current->token.spelling;
     const char *lowered = *spelling ? NEED(arena_printf(p->owner, "%s", spelling)) : NULL;
@@ -158,6 +176,7 @@ volley_status parse_method(parser *p, const ast_expr *receiver, const ast_expr *
     TRY(parse(p, call, err));
     TRY(parser_expect(p, ")", err));
     *out = call;
+    if (call->kind != AST_CALL) return VOLLEY_OK;
     if (name_equal(call->text, "count_star") && !call->args.count) call->text = "count";
     if (!strcmp(call->text, "unnest") || !strcmp(call->text, "unlist"))
         return parser_make_unnest(p, call, out, err);

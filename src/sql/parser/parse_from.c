@@ -1,8 +1,6 @@
 /* The FROM clause: tables and joins. */
 #include "sql/parser/parser.h"
 
-static volley_status parse_joins(parser *p, ast_table **out, volley_error *err);
-
 /* After the parenthesis: a query, or joins that may start with one. */
 static volley_status parse_nested_table(parser *p, ast_table *item, volley_error *err) {
     size_t position = parser_position(p);
@@ -10,7 +8,7 @@ static volley_status parse_nested_table(parser *p, ast_table *item, volley_error
     if (parser_at_query(p)) return parse_query(p, &item->query, err);
     ast_table *inner;
     TRY(parse_joins(p, &inner, err));
-    if (inner->kind != AST_TABLE_QUERY || inner->alias) {
+    if (inner->kind != AST_TABLE_QUERY || inner->alias || inner->sample) {
         item->kind = AST_TABLE_JOINS;
         item->first = inner;
         return VOLLEY_OK;
@@ -31,9 +29,15 @@ static volley_status parse_named_table(parser *p, ast_table *item, volley_error 
     if (item->schema || !parser_accept(p, "(")) return VOLLEY_OK;
     item->kind = AST_TABLE_FUNCTION;
     ast_expr call = {.position = item->position};
-    if (!parser_at(p, ")")) TRY(parse_args(p, &call, err));
+    if (!parser_at(p, ")")) TRY(parse_call_args(p, &call, err));
     item->args = call.args;
     return parser_expect(p, ")", err);
+}
+
+static volley_status parse_table_suffixes(parser *p, ast_table *item, volley_error *err) {
+    if (!item->alias) TRY(parse_alias(p, &item->alias, err));
+    if (item->alias) TRY(parse_column_names(p, &item->column_names, err));
+    return parser_accept(p, "tablesample") ? parse_sample(p, &item->sample, err) : VOLLEY_OK;
 }
 
 volley_status parse_table(parser *p, ast_table **out, volley_error *err) {
@@ -56,9 +60,11 @@ volley_status parse_table(parser *p, ast_table **out, volley_error *err) {
     }
     item->has_ordinality =
         item->kind == AST_TABLE_FUNCTION && parser_accept_pair(p, "with", "ordinality");
-    if (!item->alias) TRY(parse_alias(p, &item->alias, err));
-    if (item->alias) TRY(parse_column_names(p, &item->column_names, err));
-    PARSER_REFUSE(p, {"tablesample"}, {"pivot"}, {"unpivot"});
+    TRY(parse_table_suffixes(p, item, err));
+    while (parser_at_pivot(p)) {
+        TRY(parse_pivot_suffix(p, out, err));
+        TRY(parse_table_suffixes(p, *out, err));
+    }
     p->nesting--;
     return VOLLEY_OK;
 }
@@ -97,11 +103,12 @@ static volley_status parse_join_condition(parser *p, ast_join *join, volley_erro
 }
 
 static volley_status parse_join(parser *p, ast_join *join, volley_error *err) {
-    PARSER_REFUSE(p, {"positional", "POSITIONAL JOIN"});
     *join = (ast_join){.kind = JOIN_INNER, .position = parser_position(p)};
     join->is_asof = parser_accept(p, "asof");
     if (join->is_asof) PARSER_REFUSE(p, {"right", "ASOF RIGHT JOIN"}, {"full", "ASOF FULL JOIN"});
-    bool is_cross = !join->is_asof && parser_accept(p, "cross");
+    join->is_positional = !join->is_asof && parser_accept(p, "positional");
+    if (join->is_positional) join->kind = JOIN_FULL;
+    bool is_cross = join->is_positional || (!join->is_asof && parser_accept(p, "cross"));
     join->is_natural = !join->is_asof && !is_cross && parser_accept(p, "natural");
     const struct join_spelling *spelling = is_cross ? NULL : find_join_spelling(p);
     if (spelling && !parser_at(p, "join")) {
@@ -123,7 +130,7 @@ static ast_table *new_chain(parser *p, const ast_table *first) {
     return arena_copy(p->owner, &chain, sizeof chain);
 }
 
-static volley_status parse_joins(parser *p, ast_table **out, volley_error *err) {
+volley_status parse_joins(parser *p, ast_table **out, volley_error *err) {
     TRY(parse_table(p, out, err));
     if (!at_join(p)) return VOLLEY_OK;
     TRY(parser_descend(p, err));

@@ -102,8 +102,7 @@ volley_status parse_star_edits(parser *p, ast_expr *star, volley_error *err) {
         while (is_list && parser_list_continues(p));
         if (is_list) TRY(parser_expect(p, ")", err));
     }
-    PARSER_REFUSE(p, {"like", "a pattern after *"}, {"ilike", "a pattern after *"},
-                  {"as", "an alias for *"});
+    PARSER_REFUSE(p, {"as", "an alias for *"});
     return VOLLEY_OK;
 }
 
@@ -133,9 +132,15 @@ static volley_status parse_operand(parser *p, ast_expr *node, volley_error *err)
         node->kind = AST_EXISTS;
         return parse_subquery(p, node, err);
     }
-    PARSER_REFUSE(p, {"?", "a parameter"}, {"$", "a parameter"}, {"#", "a column by position"},
-                  {"default"});
-    if (parser_at_pair(p, "*", "columns")) return sql_unsupported(err, node->position, "COLUMNS");
+    PARSER_REFUSE(p, {"#", "a column by position"}, {"default"});
+    if (parser_at_parameter(p)) return parse_parameter(p, node, err);
+    if (parser_at_pair(p, "*", "columns")) {
+        const ast_expr *columns;
+        parser_advance(p);
+        node->kind = AST_UNPACK;
+        TRY(parse_call(p, &columns, err));
+        return parser_add_arg(p, node, columns, err);
+    }
     if (parser_accept(p, "*"))
         node->kind = AST_STAR;
     else if (parser_at_name(p))

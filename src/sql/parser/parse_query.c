@@ -64,7 +64,7 @@ static volley_status parse_select(parser *p, ast_query *select, volley_error *er
     if (parser_accept(p, "window")) TRY(parse_window_clause(p, select, err));
     if (parser_accept(p, "qualify")) TRY(parse_expr(p, &select->qualify, err));
     TRY(parser_close_windows(p, select, first_window, err));
-    PARSER_REFUSE(p, {"using", "USING SAMPLE"});
+    if (parser_accept_pair(p, "using", "sample")) TRY(parse_sample(p, &select->sample, err));
     return VOLLEY_OK;
 }
 
@@ -89,13 +89,45 @@ static volley_status parse_whole_table(parser *p, ast_query *select, volley_erro
     return select_all_columns(p, select, err);
 }
 
-static volley_status parse_describe(parser *p, ast_query **query, volley_error *err) {
+/* Of DESCRIBE, SUMMARIZE or SHOW: a query or a table. */
+static volley_status parse_subject(parser *p, ast_query_kind kind, ast_query **query,
+                                   volley_error *err) {
     size_t position = (*query)->position;
     if (parser_at_query(p) || parser_at(p, "("))
         TRY(parse_query(p, query, err));
     else
         TRY(parse_whole_table(p, *query, err));
-    return wrap_query(p, AST_DESCRIBE, position, query, err);
+    return wrap_query(p, kind, position, query, err);
+}
+
+static volley_status parse_show(parser *p, ast_query **query, volley_error *err) {
+    ast_query *show = *query;
+    if (parser_accept(p, "tables")) {
+        show->shown = SHOW_TABLES;
+    } else if (parser_accept(p, "all")) {
+        parser_accept(p, "tables");
+        show->shown = SHOW_ALL_TABLES;
+    } else if (parser_accept(p, "databases")) {
+        show->shown = SHOW_DATABASES;
+    } else if (parser_accept(p, "schemas")) {
+        show->shown = SHOW_SCHEMAS;
+    } else if (parser_accept_pair(p, "time", "zone")) {
+        ast_table setting = {.position = show->position, .name = "TimeZone"};
+        show->from = NEED(arena_copy(p->owner, &setting, sizeof setting));
+        TRY(select_all_columns(p, show, err));
+        return wrap_query(p, AST_SHOW, show->position, query, err);
+    } else {
+        return parse_subject(p, AST_SHOW, query, err);
+    }
+    show->kind = AST_SHOW;
+    return VOLLEY_OK;
+}
+
+static volley_status parse_pivoting(parser *p, ast_query *select, volley_error *err) {
+    ast_table *source;
+    TRY(parse_pivot_query(p, &source, err));
+    select->from = source;
+    return select_all_columns(p, select, err);
 }
 
 static volley_status parse_operand(parser *p, ast_query **out, volley_error *err) {
@@ -107,16 +139,12 @@ static volley_status parse_operand(parser *p, ast_query **out, volley_error *err
     *out = NEED(new_query(p, AST_SELECT, parser_position(p)));
     if (parser_at(p, "select") || parser_at(p, "from")) return parse_select(p, *out, err);
     if (parser_accept(p, "table")) return parse_whole_table(p, *out, err);
-    if (parser_accept_pair(p, "show", "tables")) {
-        (*out)->kind = AST_SHOW_TABLES;
-        return VOLLEY_OK;
-    }
-    if (parser_at_pair(p, "show", "all") || parser_at_pair(p, "show", "databases") ||
-        parser_at_pair(p, "show", "schemas"))
-        return sql_unsupported(err, parser_position(p), "SHOW of anything but TABLES or a table");
-    if (parser_accept(p, "describe") || parser_accept(p, "desc") || parser_accept(p, "show"))
-        return parse_describe(p, out, err);
-    PARSER_REFUSE(p, {"pivot"}, {"unpivot"}, {"summarize"}, {"insert"}, {"update"}, {"delete"});
+    if (parser_at_pivot(p)) return parse_pivoting(p, *out, err);
+    if (parser_accept(p, "show")) return parse_show(p, out, err);
+    if (parser_accept(p, "summarize")) return parse_subject(p, AST_SUMMARIZE, out, err);
+    if (parser_accept(p, "describe") || parser_accept(p, "desc"))
+        return parse_subject(p, AST_DESCRIBE, out, err);
+    PARSER_REFUSE(p, {"insert"}, {"update"}, {"delete"});
     return parser_fail(p, "a query", err);
 }
 

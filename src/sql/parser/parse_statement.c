@@ -9,6 +9,10 @@ static volley_status parse_statement_query(parser *p, sql_statement *statement, 
     return VOLLEY_OK;
 }
 
+static volley_status parse_runnable(parser *p, sql_statement *statement, volley_error *err) {
+    return (parser_accept(p, "execute") ? parse_execute : parse_statement_query)(p, statement, err);
+}
+
 static volley_status parse_explain(parser *p, sql_statement *statement, volley_error *err) {
     bool analyzes = parser_accept(p, "analyze") || parser_accept(p, "analyse");
     if (!analyzes && parser_accept_pair(p, "(", "analyze")) {
@@ -18,7 +22,7 @@ static volley_status parse_explain(parser *p, sql_statement *statement, volley_e
     if (parser_at_pair(p, "(", "format"))
         return sql_unsupported(err, parser_position(p), "FORMAT in EXPLAIN");
     statement->kind = analyzes ? SQL_EXPLAIN_ANALYZE : SQL_EXPLAIN;
-    return parse_statement_query(p, statement, err);
+    return parse_runnable(p, statement, err);
 }
 
 static volley_status parse_defined_name(parser *p, ast_definition *definition, volley_error *err) {
@@ -56,35 +60,71 @@ static volley_status parse_external_table(parser *p, ast_definition *definition,
     return parser_take_text(p, &definition->entry.definition, err);
 }
 
+/* A macro or a prepared statement is kept as the statement that made it. */
+static volley_status keep_text(parser *p, const sql_statement *statement,
+                               ast_definition *definition, volley_error *err) {
+    definition->entry.definition = NEED(arena_copy_text(
+        p->owner, p->text + statement->position - 1, parser_bytes_since(p, statement->position)));
+    return VOLLEY_OK;
+}
+
+static bool accept_macro(parser *p) {
+    return parser_accept(p, "macro") || parser_accept(p, "function");
+}
+
 static volley_status parse_create(parser *p, sql_statement *statement, ast_definition *definition,
                                   volley_error *err) {
     definition->may_replace = parser_accept(p, "or");
     if (definition->may_replace) TRY(parser_expect(p, "replace", err));
     if (!parser_accept(p, "temp")) parser_accept(p, "temporary");
     PARSER_REFUSE(p, {"table", "CREATE TABLE"}, {"materialized", "CREATE MATERIALIZED VIEW"},
-                  {"macro", "CREATE MACRO"}, {"function", "CREATE FUNCTION"},
+
                   {"schema", "CREATE SCHEMA"}, {"index", "CREATE INDEX"}, {"type", "CREATE TYPE"},
-                  {"sequence", "CREATE SEQUENCE"}, {"secret", "CREATE SECRET"},
-                  {"recursive", "CREATE RECURSIVE VIEW"});
-    bool is_table = parser_accept(p, "external");
-    TRY(parser_expect(p, is_table ? "table" : "view", err));
+                  {"sequence", "CREATE SEQUENCE"}, {"secret", "CREATE SECRET"});
+    PARSER_REFUSE(p, {"recursive", "CREATE RECURSIVE VIEW"});
+    bool is_macro = accept_macro(p), is_table = !is_macro && parser_accept(p, "external");
+    if (!is_macro) TRY(parser_expect(p, is_table ? "table" : "view", err));
     definition->entry.kind = is_table ? CATALOG_EXTERNAL_TABLE : CATALOG_VIEW;
     definition->may_skip = !definition->may_replace && parser_accept_pair(p, "if", "not");
     if (definition->may_skip) TRY(parser_expect(p, "exists", err));
     TRY(parse_defined_name(p, definition, err));
-    return is_table ? parse_external_table(p, definition, err)
-                    : parse_view(p, statement, &definition->entry, err);
+    if (is_table) return parse_external_table(p, definition, err);
+    TRY(is_macro ? parse_macro(p, definition, err)
+                 : parse_view(p, statement, &definition->entry, err));
+    if (p->parameters.count)
+        return sql_error(err, definition->name_position, VOLLEY_INVALID,
+                         "a view or macro cannot have parameters such as $1");
+    return is_macro ? keep_text(p, statement, definition, err) : VOLLEY_OK;
 }
 
-static volley_status parse_drop(parser *p, ast_definition *definition, volley_error *err) {
+static volley_status parse_prepare(parser *p, sql_statement *statement, ast_definition *definition,
+                                   volley_error *err) {
+    *definition = (ast_definition){
+        .may_replace = true, .entry.kind = CATALOG_PREPARED, .name_position = parser_position(p)};
+    TRY(parse_name(p, &definition->entry.name, err));
+    TRY(parse_prepared(p, statement, err));
+    return keep_text(p, statement, definition, err);
+}
+
+static volley_status parse_deallocate(parser *p, UNUSED sql_statement *statement,
+                                      ast_definition *definition, volley_error *err) {
+    *definition =
+        (ast_definition){.is_drop = true, .may_skip = true, .entry.kind = CATALOG_PREPARED};
+    parser_accept(p, "prepare");
+    return parser_accept(p, "all") ? VOLLEY_OK : parse_name(p, &definition->entry.name, err);
+}
+
+static volley_status parse_drop(parser *p, UNUSED sql_statement *statement,
+                                ast_definition *definition, volley_error *err) {
     definition->is_drop = true;
-    PARSER_REFUSE(p, {"macro", "DROP MACRO"}, {"function", "DROP FUNCTION"},
-                  {"schema", "DROP SCHEMA"}, {"index", "DROP INDEX"}, {"type", "DROP TYPE"},
+    PARSER_REFUSE(p, {"schema", "DROP SCHEMA"}, {"index", "DROP INDEX"}, {"type", "DROP TYPE"},
                   {"sequence", "DROP SEQUENCE"}, {"secret", "DROP SECRET"});
-    if (parser_accept(p, "table"))
+    if (accept_macro(p))
+        definition->entry.kind = parser_accept(p, "table") ? CATALOG_TABLE_MACRO : CATALOG_MACRO;
+    else if (parser_accept(p, "table"))
         definition->entry.kind = CATALOG_EXTERNAL_TABLE;
     else if (!parser_accept(p, "view"))
-        return parser_fail(p, "VIEW or TABLE", err);
+        return parser_fail(p, "VIEW, TABLE or MACRO", err);
     definition->may_skip = parser_accept_pair(p, "if", "exists");
     TRY(parse_defined_name(p, definition, err));
     /* As in DuckDB, a view does not depend on the views that it names. */
@@ -130,21 +170,26 @@ static volley_status parse_statement(parser *p, sql_statement *statement, volley
         parser_advance(p);
         return parse_setting(p, statement, err);
     }
-    bool is_drop = parser_accept(p, "drop");
-    if (is_drop || parser_accept(p, "create")) {
+    static const struct {
+        const char *keyword;
+        __typeof__(&parse_create) parse;
+    } definers[] = {{"create", parse_create},
+                    {"drop", parse_drop},
+                    {"prepare", parse_prepare},
+                    {"deallocate", parse_deallocate}};
+    for (size_t i = 0; i < COUNT_OF(definers); i++) {
+        if (!parser_accept(p, definers[i].keyword)) continue;
         ast_definition *definition = NEW(p->owner, ast_definition);
         statement->kind = SQL_DEFINE;
         statement->definition = definition;
-        return is_drop ? parse_drop(p, definition, err)
-                       : parse_create(p, statement, definition, err);
+        return definers[i].parse(p, statement, definition, err);
     }
     PARSER_REFUSE(p, {"copy"}, {"merge"}, {"alter"}, {"truncate"}, {"begin"}, {"commit"},
-                  {"rollback"}, {"prepare"}, {"execute"}, {"call"}, {"pragma"}, {"attach"},
-                  {"detach"}, {"use"}, {"install"}, {"load"}, {"export"}, {"import"}, {"vacuum"},
-                  {"analyze"}, {"checkpoint"}, {"start", "START TRANSACTION"}, {"abort"},
-                  {"comment"}, {"deallocate"});
+                  {"rollback"}, {"call"}, {"pragma"}, {"attach"}, {"detach"}, {"use"}, {"install"},
+                  {"load"}, {"export"}, {"import"}, {"vacuum"}, {"analyze"}, {"checkpoint"},
+                  {"start", "START TRANSACTION"}, {"abort"}, {"comment"});
     statement->kind = SQL_QUERY;
-    return parse_statement_query(p, statement, err);
+    return parse_runnable(p, statement, err);
 }
 
 volley_status sql_parse(arena *owner, const char *script, size_t length, size_t *offset,
@@ -155,6 +200,7 @@ volley_status sql_parse(arena *owner, const char *script, size_t length, size_t 
     *out = (sql_statement){.kind = SQL_END, .position = parser_position(&p)};
     if (parser_kind(&p) != TOKEN_END) TRY(parse_statement(&p, out, err));
     if (parser_kind(&p) != TOKEN_END && !parser_at(&p, ";")) return parser_fail(&p, NULL, err);
+    out->parameters = p.parameters;
     *offset = p.current->token.end;
     return VOLLEY_OK;
 }

@@ -20,6 +20,9 @@ typedef struct parser {
     parser_token *current, *previous; /* They take turns in `slots`. */
     parser_token slots[2];
     uint32_t nesting;
+    sql_parameters parameters;
+    ast_expr_list
+        parameter_casts; /* To the types that PREPARE declares. They lack their operands. */
     LIST(ast_window *) open_windows; /* Those after OVER whose query is still being read. */
 } parser;
 
@@ -154,9 +157,27 @@ bool parser_at_query_rest(parser *p);
 MUST_USE volley_status parse_query_rest(parser *p, size_t position, ast_query **query,
                                         volley_error *err);
 
+/* parse_routine.c. Each statement's first keyword has been taken, and the name that it defines. */
+bool parser_at_parameter(parser *p);
+/* Fills in a node that has only its position. */
+MUST_USE volley_status parse_parameter(parser *p, ast_expr *node, volley_error *err);
+MUST_USE volley_status parse_prepared(parser *p, sql_statement *statement, volley_error *err);
+MUST_USE volley_status parse_execute(parser *p, sql_statement *statement, volley_error *err);
+MUST_USE volley_status parse_macro(parser *p, ast_definition *definition, volley_error *err);
+
+/* parse_pivot.c and parse_sample.c */
+/* Whether PIVOT or UNPIVOT is next. */
+bool parser_at_pivot(parser *p);
+/* Gives the table that such a query selects from. */
+MUST_USE volley_status parse_pivot_query(parser *p, ast_table **out, volley_error *err);
+MUST_USE volley_status parse_pivot_suffix(parser *p, ast_table **source, volley_error *err);
+MUST_USE volley_status parse_sample(parser *p, const ast_sample **out, volley_error *err);
+
 /* parse_group.c: what follows GROUP. */
 MUST_USE volley_status parse_group_by(parser *p, ast_query *select, volley_error *err);
 
 /* parse_from.c: what follows FROM. */
 MUST_USE volley_status parse_from(parser *p, const ast_table **out, volley_error *err);
 MUST_USE volley_status parse_table(parser *p, ast_table **out, volley_error *err);
+/* A table and the joins that follow it, up to a comma. */
+MUST_USE volley_status parse_joins(parser *p, ast_table **out, volley_error *err);
