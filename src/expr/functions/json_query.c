@@ -199,6 +199,20 @@ static volley_status ask(void *out, func_call *call, volley_error *err) {
     return VOLLEY_OK;
 }
 
+static volley_status bind_member(func_binding *call, volley_error *err) {
+    call->type = type_json();
+    return bind_document(call, 0, err);
+}
+
+/* In x['key'] and x.key, text is never read as a path. */
+ROW_KERNEL(member, string_view) {
+    const json_node *node;
+    TRY(json_parse_view(row->call->prepared, TEXT_ARG(0), &node, err));
+    node = json_member(node, string_data(TEXT_ARG(1)), TEXT_ARG(1)->length);
+    if (!node) RETURN_NULL();
+    return json_node_text(node, false, row->call->scratch, out, err);
+}
+
 ROW_KERNEL(is_valid, uint8_t) {
     const json_node *root;
     volley_status status = json_parse_view(row->call->prepared, TEXT_ARG(0), &root, err);
@@ -306,6 +320,11 @@ const func_def json_query_functions[] = {
      .doc = "Counts an array's elements. 0 for any other value.",
      .example = {"json_array_length('{\"a\": [1, 2]}', 'a')", "2"}},
     {QUERY("json_array_length", TYPE_UBIGINT, ASK_LENGTH, PARAM_ANY)},
+    {QUERY("json_subscript", TYPE_VARCHAR, ASK_JSON, TYPE_BIGINT)},
+    {.name = "json_subscript",
+     MAKES_TEXT(member, ROW_PARTIAL, PARAM_ANY, TYPE_VARCHAR),
+     .bind = bind_member,
+     .prepare = json_prepare_parser},
     {.name = "json_valid",
      GIVES(TYPE_BOOLEAN, is_valid, ROW_PARTIAL, PARAM_ANY),
      .bind = bind_documents,

@@ -26,6 +26,7 @@ static volley_status bind_subscript_of(binder *b, const expr *const *args, size_
                          type_name(type).text);
     const char *function = count > 2             ? "list_slice"
                            : type.id == TYPE_MAP ? "map_extract_value"
+                           : type.is_json        ? "json_subscript"
                                                  : "array_extract";
     return expr_bind_call(b->owner, function, args, count, out, err);
 }
@@ -33,7 +34,7 @@ static volley_status bind_subscript_of(binder *b, const expr *const *args, size_
 volley_status bind_field(binder *b, const char *name, const expr **record, volley_error *err) {
     type_id id = (*record)->type.id;
     if (id == TYPE_NULL) return VOLLEY_OK;
-    if (id != TYPE_STRUCT && id != TYPE_MAP)
+    if (id != TYPE_STRUCT && id != TYPE_MAP && !(*record)->type.is_json)
         return error_set(err, VOLLEY_INVALID, "a value of type %s has no field \"%s\"",
                          type_name((*record)->type).text, name);
     value text = {.type = type_of(TYPE_VARCHAR), .as.string = string_make(name, strlen(name))};

@@ -70,7 +70,7 @@ static bool names_field(const scope *s, const ast_expr *reference) {
     const char *record = reference->qualifier;
     if (!record || find_matches(s, record, reference->text, &other)) return false;
     const scope_column *column = find_matches(s, NULL, record, &other);
-    if (column) return type_is_nested(column->column->type);
+    if (column) return type_is_nested(column->column->type) || column->column->type.is_json;
     return select_find_alias(s, record) && !scope_resolve_table((scope *)s, record);
 }
 
