@@ -35,7 +35,7 @@ test-threads: $(VENV)/ready
 	@scripts/install-packages build test
 	@$(call build,build/threads,-DVOLLEY_TESTS=ON -DVOLLEY_SANITIZE_THREADS=ON)
 	VOLLEY_BUILD=build/threads VOLLEY_THREADS=4 TSAN_OPTIONS=atexit_sleep_ms=0 $(VENV)/bin/pytest -q \
-		tests/test_unit.py tests/test_execution.py tests/test_memory.py tests/test_tpch.py
+		tests/test_unit.py tests/test_execution.py tests/test_memory.py tests/test_benchmarks.py
 
 test-services:
 	@echo "No part of Volley talks to a server yet, so there are no service tests to run."
@@ -58,7 +58,7 @@ format: $(VENV)/ready
 	$(VENV)/bin/ruff format
 
 bench: all build/bench-venv/ready
-	build/bench-venv/bin/python -m bench.tpch $(BENCH_ARGS)
+	build/bench-venv/bin/python -m bench $(BENCH_ARGS)
 
 fuzz:
 	@scripts/install-packages build fuzz

@@ -29,9 +29,14 @@ def similar_value(actual: Any, expected: Any) -> bool:
 
 
 def sort_columns(sql: str, names: list[str]) -> list[int]:
-    """The places of the output columns that the query's last clause sorts by."""
-    clause = re.search(r"ORDER BY([\w\s,]+?)(LIMIT \d+)?[;\s]*$", sql)
-    return [names.index(key.split()[0]) for key in clause[1].split(",")] if clause else []
+    """The places of the output columns that the query's last clause sorts by. If it sorts by
+    anything else, that is every column, so that no two rows may swap."""
+    clause = re.search(r"ORDER BY([\w\s,.]+?)((LIMIT|OFFSET) \d+)?[;\s]*$", sql, re.IGNORECASE)
+    keys = [key.split()[0].split(".")[-1].lower() for key in clause[1].split(",")] if clause else []
+    places = {name.lower(): place for place, name in enumerate(names)}
+    places |= {str(place + 1): place for place in range(len(names))}
+    is_known = set(keys) <= set(places) if clause else "ORDER BY" not in sql.upper()
+    return [places[key] for key in keys] if is_known else list(range(len(names)))
 
 
 def find_difference(

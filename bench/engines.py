@@ -63,7 +63,7 @@ def run_volley(volley: Path, job: Job) -> Measurement:
     executions = 1 + job.runs
     script = "\n".join(job.view_statements() + [job.sql.rstrip("; \n") + ";"] * executions)
     command = [str(volley), "sql", "--timing", "--format", "arrow", "--threads", str(job.threads)]
-    command += ["--set", "column_cache=0"]
+    command += ["--set", "column_cache=0"] + (["--memory", job.memory] if job.memory else [])
     output, messages, peak_bytes = run_process(command, script.encode())
     seconds = [float(text) for text in re.findall(r"^elapsed: (\S+) s$", messages, re.MULTILINE)]
     streams = pa.BufferReader(output)

@@ -15,6 +15,7 @@ class Job:
     sql: str
     threads: int
     runs: int
+    memory: str | None = None
 
     def view_statements(self) -> list[str]:
         return [

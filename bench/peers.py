@@ -10,9 +10,10 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from bench.job import Answer, Job
+from bench.job import Answer, Job, sql_string
 
 # The first function is timed, and ends with the whole result in the engine's own memory. The second
 # turns that result into Python values.
@@ -26,6 +27,10 @@ def open_duckdb(job: Job) -> Session:
     connection.execute("SET enable_external_file_cache = false")
     connection.execute("SET parquet_metadata_cache = true")
     connection.execute("SET enable_progress_bar = false")
+    if job.memory:
+        connection.execute(f"SET memory_limit = {sql_string(job.memory)}")
+        folder = Path(os.environ.get("TMPDIR", "/var/tmp"), f"duckdb-{os.getpid()}")
+        connection.execute(f"SET temp_directory = {sql_string(folder)}")
     for statement in job.view_statements():
         connection.execute(statement)
     return (

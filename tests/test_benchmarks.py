@@ -1,27 +1,36 @@
-"""All 22 TPC-H answers equal DuckDB's, on the files of two writers."""
+"""The answers to TPC-H, on the files of two writers, and to TPC-DS equal DuckDB's."""
 
 from decimal import Decimal
 
 import pytest
 
 from bench.answers import find_difference, same_value
+from bench.inputs import DEFAULT_DATA_DIR
 from bench.job import Answer, Job
 from bench.peers import arrow_answer, open_duckdb
-from bench.tpch import inputs
+from bench.suites import tpcds, tpch
 
 SCALE = 0.1
 
 
-@pytest.mark.parametrize("number", inputs.QUERY_NUMBERS)
-@pytest.mark.parametrize("kind", inputs.FILE_KINDS)
-def test_answer_equals_duckdbs(volley, kind, number):
-    tables = inputs.tables(inputs.DEFAULT_DATA_DIR, SCALE, kind)
-    job = Job(tables, inputs.query(inputs.DEFAULT_DATA_DIR, number), threads=2, runs=0)
+def compare(volley, suite, number):
+    job = Job(suite.tables, suite.queries[f"Q{number}"], threads=2, runs=0)
     execute, to_answer = open_duckdb(job)
     expected = to_answer(execute())
     actual = arrow_answer(volley.query("\n".join([*job.view_statements(), job.sql])))
-    assert expected.rows
     assert find_difference(job.sql, actual.rows, expected, same_value) is None
+    return expected.rows
+
+
+@pytest.mark.parametrize("number", range(1, 23))
+@pytest.mark.parametrize("make_suite", [tpch.zstd_suite, tpch.snappy_suite])
+def test_tpch(volley, make_suite, number):
+    assert compare(volley, make_suite(DEFAULT_DATA_DIR, SCALE), number)
+
+
+@pytest.mark.parametrize("number", range(1, 100))
+def test_tpcds(volley, number):
+    compare(volley, tpcds.suite(DEFAULT_DATA_DIR, SCALE), number)
 
 
 @pytest.mark.parametrize(

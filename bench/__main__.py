@@ -1,4 +1,4 @@
-"""Times TPC-H on Volley and its peers, checks the answers and prints Markdown tables.
+"""Times suites of queries on Volley and its peers, checks the answers and prints Markdown tables.
 
 Exits with 1 if Volley fails a query or answers it differently from DuckDB.
 """
@@ -14,9 +14,19 @@ from pathlib import Path
 from bench import report, startup
 from bench.answers import find_difference, same_value, similar_value
 from bench.engines import ROOT, TITLES, EngineError, run_peer, run_volley
+from bench.inputs import DEFAULT_DATA_DIR, Suite
 from bench.job import Answer, Job
 from bench.report import Outcome, Outcomes
-from bench.tpch import inputs
+from bench.suites import h2o, spill, tpcds, tpch
+
+SUITES: dict[str, Callable[[Path, float], Suite]] = {
+    "tpch-zstd": tpch.zstd_suite,
+    "tpch-snappy": tpch.snappy_suite,
+    "tpcds": tpcds.suite,
+    "h2o-group": h2o.group_by_suite,
+    "h2o-join": h2o.join_suite,
+    "spill": spill.suite,
+}
 
 
 def list_of(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -30,23 +40,25 @@ def list_of(choices: Collection[str]) -> Callable[[str], list[str]]:
 
 
 def parse_options() -> argparse.Namespace:
-    numbers = [str(number) for number in inputs.QUERY_NUMBERS]
     cores = len(os.sched_getaffinity(0))
-    parser = argparse.ArgumentParser("python -m bench.tpch", description=__doc__)
+    parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     add = parser.add_argument
+    add("--suites", type=list_of(SUITES), default="tpch-zstd,tpch-snappy", help=",".join(SUITES))
     add("--scale", type=float, default=10, help="the scale factor (default: 10)")
     add("--threads", type=int, default=cores, help="for every engine (default: all cores)")
+    add("--memory", help="a limit for Volley and DuckDB, such as 500MB")
     add("--runs", type=int, default=3, help="timed runs after one warm-up (default: 3)")
     add("--engines", type=list_of(TITLES), default=list(TITLES), help="such as volley,duckdb")
-    add("--queries", type=list_of(numbers), default=numbers, help="such as 1,6,18")
-    add("--files", choices=inputs.FILE_KINDS, default="zstd", help="(default: zstd)")
-    add("--data-dir", type=Path, default=inputs.DEFAULT_DATA_DIR, help="where the data is kept")
+    add("--queries", type=lambda text: text.split(","), help="such as Q1,Q6,Q18")
+    add("--data-dir", type=Path, default=DEFAULT_DATA_DIR, help="where the data is kept")
     add("--volley", type=Path, default=ROOT / "build" / "volley", help="the program to time")
     add("--no-scaling", action="store_true", help="skip the runs on one thread and on two")
     options = parser.parse_args()
-    if min(options.scale, options.threads, options.runs) <= 0:
-        parser.error("--scale, --threads and --runs must be positive")
-    options.volley = options.volley.resolve()
+    if min(options.scale, options.threads) <= 0 or options.runs < 0:
+        parser.error("--scale and --threads must be positive, and --runs at least 0")
+    if options.memory and not set(options.engines) <= {"volley", "duckdb"}:
+        parser.error("--memory needs --engines volley,duckdb")
+    options.volley, options.data_dir = options.volley.resolve(), options.data_dir.resolve()
     if "volley" in options.engines and not options.volley.is_file():
         parser.error(f"{options.volley} is not built")
     return options
@@ -61,31 +73,39 @@ def measure(volley: Path, engine: str, job: Job, expected: Answer) -> Outcome:
     return Outcome(measured, find_difference(job.sql, measured.answer.rows, expected, agree))
 
 
-def run_queries(options: argparse.Namespace) -> tuple[Outcomes, dict[int, Outcomes]]:
+def ask_duckdb(job: Job) -> tuple[Outcome, Answer]:
+    """The answer comes from a run without the memory limit, if DuckDB fails under it."""
+    try:
+        measured = run_peer("duckdb", job)
+    except EngineError as error:
+        if not job.memory:
+            raise
+        unlimited = run_peer("duckdb", replace(job, memory=None, runs=0))
+        return Outcome(None, str(error)), unlimited.answer
+    return Outcome(measured), measured.answer
+
+
+def run_queries(suite: Suite, options: argparse.Namespace) -> tuple[Outcomes, dict[int, Outcomes]]:
     """Returns the outcomes of all engines, and those of Volley by thread count."""
-    tables = inputs.tables(options.data_dir, options.scale, options.files)
     with_scaling = "volley" in options.engines and not options.no_scaling
     outcomes: Outcomes = {}
     scaling: dict[int, Outcomes] = {1: {}, 2: {}} if with_scaling else {}
-    for number in options.queries:
-        name = f"Q{number}"
-        job = Job(
-            tables, inputs.query(options.data_dir, int(number)), options.threads, options.runs
-        )
+    for name in options.queries or suite.queries:
+        if name not in suite.queries:
+            sys.exit(f"there is no query {name}; choose from {','.join(suite.queries)}")
+        job = Job(suite.tables, suite.queries[name], options.threads, options.runs, options.memory)
         # DuckDB goes first, for its answer. Its warm-up also fills the page cache for the others.
-        reference = run_peer("duckdb", job if "duckdb" in options.engines else replace(job, runs=0))
+        reference, answer = ask_duckdb(job if "duckdb" in options.engines else replace(job, runs=0))
         outcomes[name] = {
-            engine: Outcome(reference)
+            engine: reference
             if engine == "duckdb"
-            else measure(options.volley, engine, job, reference.answer)
+            else measure(options.volley, engine, job, answer)
             for engine in options.engines
         }
         for threads, results in scaling.items():
             outcome = outcomes[name]["volley"]
             if threads != job.threads:
-                outcome = measure(
-                    options.volley, "volley", replace(job, threads=threads), reference.answer
-                )
+                outcome = measure(options.volley, "volley", replace(job, threads=threads), answer)
             results[name] = {"volley": outcome}
         print(f"{name} done", file=sys.stderr)
     return outcomes, scaling
@@ -99,16 +119,15 @@ def volley_total_seconds(outcomes: Outcomes) -> float | None:
     return sum(result.measurement.median_seconds for result in results if result.measurement)
 
 
-def print_heading(options: argparse.Namespace) -> None:
-    files = f"{options.files} files {inputs.FILE_KINDS[options.files]}"
+def print_heading(suite: Suite, options: argparse.Namespace) -> None:
     peers = [f"{TITLES[peer]} {version(peer)}" for peer in options.engines if peer != "volley"]
-    print(f"## TPC-H, scale factor {options.scale:g}, {files}\n")
-    print(f"Threads: {options.threads}. Timed runs: {options.runs}.", end=" ")
-    print(f"Peers: {', '.join(peers) or 'none'}.")
+    print(f"## {suite.title}\n")
+    print(f"Threads: {options.threads}. Memory: {options.memory or 'the default'}.", end=" ")
+    print(f"Timed runs: {options.runs}. Peers: {', '.join(peers) or 'none'}.\n")
 
 
 def print_section(title: str, body: str) -> None:
-    print(f"\n### {title}\n\n{body}")
+    print(f"### {title}\n\n{body}\n", flush=True)
 
 
 def print_scaling(scaling: dict[int, Outcomes]) -> None:
@@ -120,21 +139,28 @@ def print_scaling(scaling: dict[int, Outcomes]) -> None:
     print_section("Volley's total time by thread count (ms)", body)
 
 
-def main() -> int:
-    options = parse_options()
-    outcomes, scaling = run_queries(options)
-    print_heading(options)
+def run_suite(suite: Suite, options: argparse.Namespace) -> bool:
+    """Returns whether Volley's answers were all right."""
+    outcomes, scaling = run_queries(suite, options)
+    print_heading(suite, options)
     print_section("Median time (ms)", report.times(outcomes))
     print_section("Peak memory (MiB)", report.memory(outcomes))
     print_section("Answers", report.problems(outcomes))
-    if "volley" not in options.engines:
-        return 0
     if scaling:
         print_scaling(scaling)
-    seconds = startup.median_seconds(options.volley)
-    table = report.pair(("DuckDB", "Volley"), seconds["duckdb"], seconds["volley"])
-    print_section("`SELECT 1` as a whole process (ms)", table)
-    return int(any(volley_total_seconds(each) is None for each in [outcomes, *scaling.values()]))
+    results = [outcomes, *scaling.values()] if "volley" in options.engines else []
+    return all(volley_total_seconds(each) is not None for each in results)
+
+
+def main() -> int:
+    options = parse_options()
+    suites = (SUITES[name](options.data_dir, options.scale) for name in options.suites)
+    are_right = [run_suite(suite, options) for suite in suites]
+    if "volley" in options.engines:
+        seconds = startup.median_seconds(options.volley)
+        print("## `SELECT 1` as a whole process (ms)\n")
+        print(report.pair(("DuckDB", "Volley"), seconds["duckdb"], seconds["volley"]))
+    return int(not all(are_right))
 
 
 if __name__ == "__main__":

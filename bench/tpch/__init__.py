@@ -1,1 +1,0 @@
-"""The 22 TPC-H queries over Parquet files."""
