@@ -28,7 +28,8 @@ def check(volley, tmp_path_factory):
     def compare(sql, *options, same_as=None):
         columns = volley.query(views + sql, *options).columns
         assert (
-            tuple(column[0].as_py() for column in columns) == oracle.execute(same_as or sql).fetchone()
+            tuple(column[0].as_py() for column in columns)
+            == oracle.execute(same_as or sql).fetchone()
         )
 
     return compare
@@ -56,7 +57,8 @@ def test_keys_with_large_groups(check, key):
     band = "a.t BETWEEN b.t AND b.u"
     check(
         f"SELECT {TOTALS} FROM a JOIN b ON a.{key} = b.{key} AND {band}",
-        same_as=f"SELECT {TOTALS} FROM a JOIN b ON {band} WHERE a.{key} || b.{key} = repeat(a.{key} || '', 2)",
+        same_as=f"SELECT {TOTALS} FROM a JOIN b ON {band}"
+        f" WHERE a.{key} || b.{key} = repeat(a.{key} || '', 2)",
     )
 
 

@@ -73,6 +73,7 @@ static volley_status plan_scaling(void *state, size_t *task_count, volley_error 
     if (self->values) TRY(row_store_concatenate(self->values, err));
     for (size_t axis = 0, computed = 0; axis < self->axis_count; axis++) {
         const expr *key = self->target->axes[axis].key.column;
+        assert(self->values || key->kind == EXPR_COLUMN);
         if (key->kind != EXPR_COLUMN) self->columns[axis] = self->values->columns[computed++];
         for (uint32_t i = 0; i < store->layout.count && key->kind == EXPR_COLUMN; i++)
             if (expr_equal(store->layout.items[i], key)) self->columns[axis] = store->columns[i];
