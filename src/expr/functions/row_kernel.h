@@ -72,7 +72,10 @@ __attribute__((cold)) volley_status func_refuse_row(const func_call *call, size_
                                                     const char *cause, volley_error *err);
 __attribute__((cold)) volley_status func_overflow(const func_call *call, size_t at,
                                                   volley_error *err);
-#define REFUSE_ROW(cause) func_refuse_row(row->call, row->at, cause, err)
+/* Spells out the statuses, so that the compiler sees that a refusal is never VOLLEY_OK. */
+#define REFUSE_ROW(cause)                                                                          \
+    (func_refuse_row(row->call, row->at, cause, err) == VOLLEY_BAD_VALUE ? VOLLEY_BAD_VALUE        \
+                                                                         : VOLLEY_OUT_OF_MEMORY)
 #define OVERFLOW_IN_ROW() func_overflow(row->call, row->at, err)
 
 /* A bind hook that casts every argument to VARCHAR. */
