@@ -90,7 +90,12 @@ def test_existence(check, outer, inner, test):
     )
 
 
-@pytest.mark.parametrize("options", [(), ("--set", "force_spill=true")], ids=["memory", "spilled"])
+@pytest.mark.parametrize("rows", ["b", "b WHERE t >= 0"])
+def test_all(check, rows):
+    sql = f"SELECT count(*) FILTER (m), count(m) FROM (SELECT t > ALL (SELECT t FROM {rows}) m FROM a)"
+    check(sql)
+
+
 @pytest.mark.parametrize(
     "condition",
     [
@@ -99,5 +104,11 @@ def test_existence(check, outer, inner, test):
         "a.id % 9000 = b.id % 9000 AND a.t >= b.t",
     ],
 )
-def test_asof(check, condition, options):
-    check(f"SELECT {TOTALS}, max(b.text) FROM a ASOF LEFT JOIN b ON {condition}", *options)
+def test_asof(check, condition):
+    check(f"SELECT {TOTALS}, max(b.text) FROM a ASOF LEFT JOIN b ON {condition}")
+
+
+@pytest.mark.parametrize("keys", ["", "a.id % 9000 = b.id % 9000 AND"], ids=["blocks", "piles"])
+def test_spilled_asof(check, keys):
+    sql = f"SELECT {TOTALS} FROM a ASOF LEFT JOIN b ON {keys} a.t >= b.t"
+    check(sql, "--set", "force_spill=true")

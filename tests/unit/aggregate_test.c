@@ -114,6 +114,17 @@ static const struct {
     {"first", TYPE_VARCHAR, {LONG_A, "1", "2", NULL}, LONG_A},
     {"last", TYPE_VARCHAR, {"1", LONG_A, "2", NULL}, "NULL"},
     {"last", TYPE_VARCHAR, {"1", NULL, LONG_A, "2"}, "2"},
+    {"product", TYPE_DOUBLE, {NULL, NULL, "2", "4"}, "8.0"},
+    {"kurtosis_pop", TYPE_DOUBLE, {"1", "1", "3", "3"}, "-2.0"},
+    {"fsum", TYPE_DOUBLE, {"1e100", "1", "2", "-1e100"}, "3.0"},
+    {"bit_and", TYPE_INTEGER, {NULL, NULL, "6", "-4"}, "4"},
+    {"median", TYPE_DOUBLE, {"9", "1", NULL, "4"}, "4.0"},
+    {"median", TYPE_VARCHAR, {LONG_Z, "a", LONG_A, NULL}, LONG_A},
+    {"mode", TYPE_VARCHAR, {"b", LONG_A, LONG_A, "c"}, LONG_A},
+    {"histogram", TYPE_INTEGER, {"2", NULL, "1", "2"}, "{1=1, 2=2}"},
+    {"approx_count_distinct", TYPE_BIGINT, {"1", "2", "2", NULL}, "2"},
+    {"string_agg", TYPE_VARCHAR, {NULL, LONG_A, "", "b"}, LONG_A ",,b"},
+    {"list", TYPE_BIGINT, {"3", "1", NULL, "2"}, "[3, 1, NULL, 2]"},
 };
 
 static aggregate_states states_after(const aggregate_call *call, const char *const *rows,
@@ -169,6 +180,20 @@ static void stored_states_merge(UNUSED void **state) {
         merge_by_way_of_bytes(&call, total, states_after(&call, cases[i].rows + 2, 2));
         merge_by_way_of_bytes(&call, total, new_states(NULL, 1));
         assert_result(&call, total, cases[i].result);
+    }
+}
+
+/* A window finishes a state after each row. */
+static void finishing_leaves_a_state_usable(UNUSED void **state) {
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        aggregate_call call = bind(cases[i].name, type_of(cases[i].type));
+        aggregate_states states = new_states(NULL, 1);
+        for (size_t row = 0; row < COUNT_OF(cases[i].rows); row++) {
+            result_of(&call, states, 0);
+            apply(call.steps->update, &call, states,
+                  column_of(type_of(cases[i].type), cases[i].rows + row, 1), 1);
+        }
+        assert_result(&call, states, cases[i].result);
     }
 }
 
@@ -290,6 +315,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(retract_undoes_update, release_memory),
         cmocka_unit_test_teardown(stored_states_merge, release_memory),
+        cmocka_unit_test_teardown(finishing_leaves_a_state_usable, release_memory),
         cmocka_unit_test_teardown(string_state_reuses_its_buffer, release_memory),
         cmocka_unit_test_teardown(every_path_agrees_with_a_plain_loop, release_memory),
         cmocka_unit_test_teardown(merge_reports_overflow, release_memory),

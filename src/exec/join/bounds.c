@@ -55,7 +55,8 @@ static bool can_move_across(sql_type operand, value *gap) {
     int128 micros = interval_length_micros(gap->as.span);
     int128 limit = type_is_zoned(operand.id) ? MICROS_PER_DAY / 2 : INT64_MAX;
     gap->as.span = (interval){.micros = (int64_t)micros};
-    return cast_is_instant(operand) && micros > -limit && micros < limit;
+    return cast_is_instant(operand) && !type_counts_nanos(operand.id) && micros > -limit &&
+           micros < limit;
 }
 
 /* Adds right op (left sign gap), unless those types have no such operation. */
@@ -88,10 +89,10 @@ static volley_status add_difference(finder *self, const expr *difference, compar
         return VOLLEY_OK;
     if (is_distance && gap.type.id == TYPE_DOUBLE && !gap.is_null && isfinite(gap.as.f64)) {
         gap.as.f64 *= 1 + 2 * DBL_EPSILON; /* The difference may have been rounded down. */
-        op = COMPARE_LE;
     } else if (!can_move_across(a->type, &gap)) {
         return VOLLEY_OK;
     }
+    op = is_lower(op) ? COMPARE_GE : COMPARE_LE; /* A shift may leave a value as it is. */
     const expr *right = is_right_first ? a : b, *left = is_right_first ? b : a;
     if (is_right_first || is_distance)
         TRY(add_shifted(self, (bound){right, left, op}, "+", gap, err));
@@ -127,7 +128,12 @@ static void apply_bound(join_axis *axis, const bound *limit) {
     }
 }
 
-static void choose_axes(finder *self, join_axis *axes) {
+static void start_at_bound(join_axis *axis, const bound *limit) {
+    axis->key = (sort_key){limit->right, .descending = !is_lower(limit->op)};
+    apply_bound(axis, limit);
+}
+
+static void choose_axes(const finder *self, join_axis *axes) {
     const bound *first = self->items, *second = NULL;
     int best = 0;
     for (const bound *a = self->items; a < self->items + self->count; a++) {
@@ -146,9 +152,20 @@ static void choose_axes(finder *self, join_axis *axes) {
         for (const bound *other = self->items; other < self->items + self->count; other++)
             if (!expr_equal(other->right, first->right)) second = other;
     }
-    if (!second) return;
-    axes[1].key = (sort_key){second->right, .descending = !is_lower(second->op)};
-    apply_bound(&axes[1], second);
+    if (second) start_at_bound(&axes[1], second);
+}
+
+/* x < ANY (SELECT y ...) */
+static bool choose_mark_axes(const finder *self, const expr *test, join_axis *axes) {
+    if (!test || !expr_is_inequality(test) || test->is_volatile) return false;
+    bound limit = {test->args[0], test->args[1], test->op};
+    if (!is_across(self, limit.right, limit.left))
+        limit = (bound){limit.left, limit.right, compare_op_mirror(limit.op)};
+    if (!is_across(self, limit.right, limit.left)) return false;
+    start_at_bound(&axes[0], &limit);
+    axes[0].keeps_nulls = true;
+    if (self->count) start_at_bound(&axes[1], self->items);
+    return true;
 }
 
 volley_status join_find_bounds(exec_builder *builder, const plan_node *plan,
@@ -157,7 +174,8 @@ volley_status join_find_bounds(exec_builder *builder, const plan_node *plan,
     exec_use_layout(builder, plan->inputs.items[1]->columns);
     LIST_EACH (condition, plan->join.conditions) TRY(add_condition(&self, *condition, err));
     if (plan->join.kind != JOIN_ASOF) {
-        if (self.count) choose_axes(&self, axes);
+        if (!choose_mark_axes(&self, plan->join.mark_test, axes) && self.count)
+            choose_axes(&self, axes);
         return VOLLEY_OK;
     }
     axes[0].key = (sort_key){plan->join.nearest, .descending = plan->join.is_greatest_nearest};

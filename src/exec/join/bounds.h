@@ -8,6 +8,9 @@ typedef struct join_axis {
     sort_key key;              /* Without a `column`, the axis is unused. */
     const expr *from, *to;     /* In the key's direction. Each may be NULL. */
     bool skips_from, skips_to; /* The comparison is strict. */
+    /* For the test of a mark join, whose NULLs count: the rows that pass are followed by those with
+     * NULL, and a NULL bound takes every row. So a left row's first TRUE or NULL decides. */
+    bool keeps_nulls;
 } join_axis;
 
 /* Rows are sorted on the first axis. The second has only a `from`. */

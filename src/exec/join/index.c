@@ -221,6 +221,9 @@ volley_status join_search_next(join_search *search, const uint8_t *is_settled, s
         candidate_range range = search->ranges[next];
         if (entries && next + PREFETCH_DISTANCE < search->range_count)
             __builtin_prefetch(&entries[search->ranges[next + PREFETCH_DISTANCE].first]);
+        if (UNLIKELY(has_second) && next + PREFETCH_DISTANCE < search->range_count)
+            __builtin_prefetch(
+                &search->second->levels[0][search->ranges[next + PREFETCH_DISTANCE].first]);
         if (is_settled[range.probe_row]) range.first = range.end;
         size_t allowed = MIN(search->quota, capacity - count);
         allowed = MIN(allowed, range.end - range.first);

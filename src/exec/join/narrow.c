@@ -24,9 +24,11 @@ static volley_status mark_bounds(const join_ranges *self, join_narrower *worker,
     for (size_t i = 0, next = 0; i < BOUND_COUNT; i++) {
         if (!bounds[i]) continue;
         out->of[i] = ALLOC(memory, uint64_t, left->row_count);
+        uint64_t null_mark = i == TO                            ? 0
+                             : i == FROM && axes[0].keeps_nulls ? SCALE_MARK_MIN
+                                                                : UINT64_MAX;
         TRY(join_scale_mark_bounds(&self->scales[i == SECOND_FROM], &values[next++],
-                                   left->row_count, steps[i], i == TO ? 0 : UINT64_MAX, memory,
-                                   out->of[i], err));
+                                   left->row_count, steps[i], null_mark, memory, out->of[i], err));
     }
     return VOLLEY_OK;
 }
@@ -52,16 +54,16 @@ static void bisect(const uint64_t *marks, bisection *searches, size_t count) {
         at->place += marks[at->place] <= at->limit;
 }
 
-/* Moves one end of each large range. Without a `to`, a range still ends before the NULLs. */
-static void move_ends(const join_ranges *self, candidate_range **ranges, bisection *searches,
+/* Moves one end of each large range. Without bounds, it ends before the NULLs. */
+static void move_ends(const uint64_t *marks, candidate_range **ranges, bisection *searches,
                       size_t count, const uint64_t *bounds, bool is_first) {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         candidate_range *range = ranges[i];
         uint64_t limit = bounds ? bounds[range->probe_row] - is_first : SCALE_MARK_MAX;
-        if (range->first == range->end || self->marks[range->first] > limit) {
+        if (range->first == range->end || marks[range->first] > limit) {
             if (!is_first) range->end = range->first;
-        } else if (self->marks[range->end - 1] <= limit) {
+        } else if (marks[range->end - 1] <= limit) {
             if (is_first) range->first = range->end;
         } else {
             searches[kept] = (bisection){limit, range->first, range->end - range->first};
@@ -69,7 +71,7 @@ static void move_ends(const join_ranges *self, candidate_range **ranges, bisecti
             ranges[kept++] = range;
         }
     }
-    bisect(self->marks, searches, kept);
+    bisect(marks, searches, kept);
     for (size_t i = 0; i < kept; i++)
         *(is_first ? &ranges[i]->first : &ranges[i]->end) = searches[i].place;
 }
@@ -92,8 +94,10 @@ volley_status join_ranges_narrow(const join_ranges *self, join_narrower *worker,
     }
     TRY(status);
     bisection *searches = ALLOC(memory, bisection, count);
-    if (bounds.of[FROM]) move_ends(self, large, searches, count, bounds.of[FROM], true);
-    move_ends(self, large, searches, count, bounds.of[TO], false);
+    if (bounds.of[FROM]) move_ends(self->marks, large, searches, count, bounds.of[FROM], true);
+    if (!self->axes[0].keeps_nulls)
+        move_ends(self->marks, large, searches, count, bounds.of[TO], false);
+    if (self->reach) move_ends(self->reach, large, searches, count, bounds.of[SECOND_FROM], true);
     if (self->second.level_count) search->second = &self->second;
     search->second_bounds = bounds.of[SECOND_FROM];
     return VOLLEY_OK;

@@ -116,6 +116,10 @@ static bool marks_whole_keys(const join *self) {
            !self->plan->join.conditions.count;
 }
 
+static bool first_test_decides(const join *self) {
+    return self->ranges.is_active && self->axes[0].keeps_nulls;
+}
+
 static volley_status compute_left(probe_local *local, const batch *input, vector **columns,
                                   volley_error *err) {
     const join *self = local->base.op->state;
@@ -160,7 +164,9 @@ static volley_status start_input(probe_local *local, const batch *input, volley_
                                &local->search, err));
 
     local->is_matched = NEW_ARRAY(memory, uint8_t, count);
-    local->is_settled = is_existence ? local->is_matched : NEW_ARRAY(memory, uint8_t, count);
+    local->is_settled = is_existence && !first_test_decides(self)
+                            ? local->is_matched
+                            : NEW_ARRAY(memory, uint8_t, count);
     local->is_test_known =
         self->history ? join_history_load(self->history, input, local->is_matched) : NULL;
     local->is_seeking_nulls = false;
@@ -226,6 +232,9 @@ static volley_status apply_mark_test(probe_local *local, join_pairs *pairs, voll
         bitmap_clear(local->is_test_known, pairs->probe_rows[i]);
         if (local->is_seeking_nulls) local->is_settled[pairs->probe_rows[i]] = 1;
     }
+    for (size_t i = 0; first_test_decides(local->base.op->state) && i < pairs->count; i++)
+        local->is_settled[pairs->probe_rows[i]] |=
+            !validity_get(truth.validity, i) || ((const uint8_t *)truth.values)[i];
     uint32_t *kept = ALLOC(scratch, uint32_t, pairs->count + SELECTION_SLACK);
     return keep_pairs(pairs, kept,
                       selection_from_flags(kept, truth.values, truth.validity, pairs->count),

@@ -33,7 +33,9 @@ static volley_status plan_computing(void *state, size_t *task_count, volley_erro
     ranging *self = state;
     join_ranges *target = self->target;
     const exec_options *options = self->node->options;
-    target->small_count = target->must_sort ? 1 : MIN(SMALL_BUCKET_ROWS, options->batch_rows);
+    target->small_count = target->must_sort || target->axes[0].keeps_nulls
+                              ? 1
+                              : MIN(SMALL_BUCKET_ROWS, options->batch_rows);
     target->is_active = has_large_bucket(target);
     if (!target->is_active || !self->computed.count) return VOLLEY_OK;
     *task_count = DIVIDE_UP(target->index->store->row_count, TASK_ROWS);
@@ -171,8 +173,20 @@ static volley_status mark_entries(void *state, exec_task task, volley_error *err
     return VOLLEY_OK;
 }
 
-static volley_status summarize(void *state, size_t *task_count UNUSED, volley_error *err UNUSED) {
-    maxima_summarize(&((ranging *)state)->target->second);
+static volley_status summarize(void *state, size_t *task_count UNUSED, volley_error *err) {
+    const ranging *self = state;
+    join_ranges *target = self->target;
+    maxima_summarize(&target->second);
+    if (!target->is_active || self->axis_count == 1) return VOLLEY_OK;
+    const buckets *rows = &target->index->rows;
+    target->reach = ALLOC(&self->node->memory, uint64_t, entry_count(rows));
+    for (const bucket_head *head = rows->heads; head < rows->heads + rows->bucket_count; head++) {
+        uint64_t greatest = 0;
+        for (size_t i = head->first; i < head[1].first; i++) {
+            TRY(cancel_poll_at(i, err));
+            target->reach[i] = greatest = MAX(greatest, target->second.levels[0][i]);
+        }
+    }
     return VOLLEY_OK;
 }
 

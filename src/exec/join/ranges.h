@@ -22,6 +22,7 @@ typedef struct join_ranges {
     join_scale scales[JOIN_AXIS_COUNT];
     uint64_t *marks; /* By entry, on the first axis. */
     maxima second;   /* By entry, on the second. Without levels if there is no use for it. */
+    uint64_t *reach; /* By entry: the greatest on the second axis in its bucket so far. */
 } join_ranges;
 
 /* Its steps follow those of the index. */

@@ -4,11 +4,12 @@
 #include "expr/aggregates/fractions.h"
 #include "expr/bind.h"
 #include "expr/cast/cast.h"
+#include "vector/hash.h"
 #include "vector/selection.h"
 #include <math.h>
 
 /* A full log is compressed to between RESOLUTION and twice that many clusters. */
-enum { CLUSTERS_MAX = 1024, RESOLUTION = 100 };
+enum { CLUSTERS_MAX = 1024, RESOLUTION = 150 };
 
 typedef struct cluster {
     double mean, weight;
@@ -39,12 +40,13 @@ static double reach_from(double fraction) {
     return angle >= M_PI_2 ? 1 : (sin(angle) + 1) / 2;
 }
 
-static double between(double low, double high, double share) {
-    double mixed = low * (1 - share) + high * share; /* Their difference could overflow. */
-    return MAX(low, MIN(mixed, high));
+static double between(double from, double to, double share) {
+    double mixed = from * (1 - share) + to * share; /* Their difference could overflow. */
+    return MAX(MIN(from, to), MIN(mixed, MAX(from, to)));
 }
 
-/* The least and the greatest value stay on their own. */
+/* The least and the greatest value stay on their own. Clusters drift in the direction of the pass,
+ * so that is left to chance. */
 static volley_status compress(aggregate_log *log, memory_budget *budget, volley_error *err) {
     SCOPED(arena) scratch = arena_init(budget);
     cluster *sorted, *kept = (cluster *)aggregate_log_data(log);
@@ -52,15 +54,18 @@ static volley_status compress(aggregate_log *log, memory_budget *budget, volley_
     TRY(sort_clusters(log, &scratch, &sorted, &total, err));
     double passed = 0;
     uint32_t count = 0;
-    for (size_t i = 0; i < log->count; passed += sorted[i++].weight) {
-        if (i < 2 || i + 1 == log->count || passed + sorted[i].weight > reach) {
-            kept[count++] = sorted[i];
+    bool descends = hash_integer((uint64_t)total) & 1;
+    for (size_t i = 0; i < log->count; i++) {
+        cluster next = sorted[descends ? log->count - 1 - i : i];
+        if (i < 2 || i + 1 == log->count || passed + next.weight > reach) {
+            kept[count++] = next;
             reach = total * reach_from(passed / total);
         } else {
             cluster *last = &kept[count - 1];
-            last->weight += sorted[i].weight;
-            last->mean = between(last->mean, sorted[i].mean, sorted[i].weight / last->weight);
+            last->weight += next.weight;
+            last->mean = between(last->mean, next.mean, next.weight / last->weight);
         }
+        passed += next.weight;
     }
     log->count = count;
     log->length = count * (uint32_t)sizeof(cluster);

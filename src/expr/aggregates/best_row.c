@@ -47,6 +47,7 @@ static volley_status offer_rows(const contest *rule, const aggregate_call *call,
     uint64_t *prefixes = ALLOC(memory.scratch, uint64_t, rows->count);
     sort_prefixes(prefixes, keys, &rows->columns[1], rows->count);
     for (size_t i = 0; i < rows->count; i++) {
+        aggregate_log_prefetch(rows, i);
         best_row *held = aggregate_state_at(rows->states, i);
         if (held->record.count) {
             int order = COMPARE(prefixes[i], held->prefix)

@@ -73,6 +73,10 @@ typedef struct sought {
 
 static ALWAYS_INLINE bool entry_matches(const frequency *entry, sought item) {
     if (entry->hash != item.hash) return false;
+    if (item.storage == STORAGE_I32)
+        return LOAD(int32_t, entry->bytes) == LOAD(int32_t, item.bytes);
+    if (item.storage == STORAGE_I64)
+        return LOAD(int64_t, entry->bytes) == LOAD(int64_t, item.bytes);
     if (!storage_is_view(item.storage))
         return storage_compare(item.storage, entry->bytes, item.bytes) == 0;
     string_view held = string_make(entry->bytes, entry->length),
@@ -93,22 +97,25 @@ static ALWAYS_INLINE frequency *find_entry(const frequencies *table, sought item
     return NULL;
 }
 
-static volley_status count_value(frequencies *table, sought item, uint64_t count, arena *heap,
-                                 volley_error *err) {
-    frequency *entry = find_entry(table, item);
-    if (entry) {
-        entry->count += count;
-        return VOLLEY_OK;
-    }
+static volley_status add_entry(frequencies *table, sought item, uint64_t count, arena *heap,
+                               volley_error *err) {
     if (table->log.count >= MAX(table->slot_count / 2, UNINDEXED_MAX))
         TRY(add_slots(table, heap, err));
     char *end;
     TRY(aggregate_log_extend(&table->log, entry_bytes(item.length), heap, &end, err));
-    entry = (frequency *)end;
+    frequency *entry = (frequency *)end;
     *entry = (frequency){count, item.hash, item.length};
     memcpy(entry->bytes, item.bytes, item.length);
     table->log.count++;
     if (table->slot_count) index_entry(table, entry);
+    return VOLLEY_OK;
+}
+
+static ALWAYS_INLINE volley_status count_value(frequencies *table, sought item, uint64_t count,
+                                               arena *heap, volley_error *err) {
+    frequency *entry = find_entry(table, item);
+    if (!entry) return add_entry(table, item, count, heap, err);
+    entry->count += count;
     return VOLLEY_OK;
 }
 

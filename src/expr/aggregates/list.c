@@ -76,6 +76,7 @@ static volley_status best_update(const sort_key *key, const aggregate_call *call
     sort_prefixes(prefixes, key, &rows.columns[call->args.count - 1], rows.count);
     SCOPED(arena) sorting = arena_init(memory.scratch->budget);
     for (size_t i = 0; i < rows.count; i++) {
+        aggregate_log_prefetch(&rows, i);
         best_values *state = aggregate_state_at(rows.states, i);
         if (prefixes[i] > UINT64_MAX - state->slack) continue;
         TRY(aggregate_record_append(&state->log, rows.columns, call->args.count, i, memory.heap,

@@ -2,7 +2,7 @@
 
 #include "base/cancel.h"
 
-enum { ROOM_BYTES_MIN = 32 };
+enum { ROOM_BYTES_MIN = 24 };
 /* A field is a byte that says whether it has a value, then the value. A string is its length, or
  * this for NULL, then its bytes. */
 #define NULL_LENGTH UINT32_MAX
@@ -14,7 +14,8 @@ volley_status aggregate_log_grow(aggregate_log *log, size_t length, arena *heap,
                      "an aggregate keeps more than 4 GB of the values of one group");
         return error_hint(err, "approx_quantile and approx_count_distinct take any number.");
     }
-    size_t capacity = MAX(MAX(length, ROOM_BYTES_MIN), 2 * (size_t)log->room.length);
+    /* Rooms of a power of two would have all their ends in a few sets of the cache. */
+    size_t capacity = MAX(length, 2 * (size_t)log->room.length + ROOM_BYTES_MIN);
     capacity = MIN(capacity, AGGREGATE_LOG_BYTES_MAX);
     char *bytes = ALLOC(heap, char, capacity);
     memcpy(bytes, aggregate_log_data(log), log->length);
@@ -107,9 +108,11 @@ volley_status aggregate_records_update(const aggregate_call *call, aggregate_sta
                                        volley_error *err) {
     aggregate_rows rows;
     TRY(aggregate_rows_open(call, states, args, count, 0, memory.scratch, &rows, err));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        aggregate_log_prefetch(&rows, i);
         TRY(aggregate_record_append(aggregate_state_at(states, i), rows.columns, call->args.count,
                                     i, memory.heap, err));
+    }
     return VOLLEY_OK;
 }
 

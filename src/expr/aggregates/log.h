@@ -42,6 +42,15 @@ static ALWAYS_INLINE MUST_USE volley_status aggregate_log_append(aggregate_log *
     return VOLLEY_OK;
 }
 
+/* For a loop that appends to the log of each row: fetches where a later row is going to write. */
+static ALWAYS_INLINE void aggregate_log_prefetch(const aggregate_rows *rows, size_t row) {
+    enum { DISTANCE = 16 };
+    if (row + 2 * DISTANCE >= rows->count) return;
+    __builtin_prefetch(aggregate_state_at(rows->states, row + 2 * DISTANCE));
+    const aggregate_log *log = aggregate_state_at(rows->states, row + DISTANCE);
+    __builtin_prefetch(aggregate_log_data(log) + log->length, 1);
+}
+
 /* Puts each log after the one that it is merged into. */
 aggregate_merge aggregate_log_merge;
 

@@ -7,6 +7,17 @@
 #include <float.h>
 #include <math.h>
 
+static ALWAYS_INLINE volley_status append_values(aggregate_rows rows, size_t width, arena *heap,
+                                                 volley_error *err) {
+    const char *values = rows.columns->values;
+    for (size_t i = 0; i < rows.count; i++) {
+        aggregate_log_prefetch(&rows, i);
+        TRY(aggregate_log_append(aggregate_state_at(rows.states, i), values + i * width, width, 1,
+                                 heap, err));
+    }
+    return VOLLEY_OK;
+}
+
 /* Values of a fixed width are logged as they are, and strings as records. */
 static volley_status quantile_update(const aggregate_call *call, aggregate_states states,
                                      const vector *args, size_t count, aggregate_memory memory,
@@ -16,15 +27,11 @@ static volley_status quantile_update(const aggregate_call *call, aggregate_state
                             err));
     if (storage_is_view(rows.columns->storage))
         return aggregate_records_update(call, rows.states, rows.columns, rows.count, memory, err);
-    const char *values = rows.columns->values;
     size_t width = storage_width(rows.columns->storage);
     if (!states.groups)
-        return aggregate_log_append((aggregate_log *)states.base, values, rows.count * width,
-                                    (uint32_t)rows.count, memory.heap, err);
-    FOR_WIDTH(width, for (size_t i = 0; i < rows.count; i++)
-                         TRY(aggregate_log_append(aggregate_state_at(rows.states, i),
-                                                  values + i * WIDTH, WIDTH, 1, memory.heap, err)));
-    return VOLLEY_OK;
+        return aggregate_log_append((aggregate_log *)states.base, rows.columns->values,
+                                    rows.count * width, (uint32_t)rows.count, memory.heap, err);
+    FOR_WIDTH(width, return append_values(rows, WIDTH, memory.heap, err));
 }
 
 typedef struct sample {

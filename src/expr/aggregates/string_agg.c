@@ -24,6 +24,7 @@ static volley_status joined_update(const aggregate_call *call, aggregate_states 
     const string_view *strings = rows.columns[0].values;
     const string_view *separators = call->args.count > 1 ? rows.columns[1].values : NULL;
     for (size_t i = 0; i < rows.count; i++) {
+        aggregate_log_prefetch(&rows, i);
         joined_text *text = aggregate_state_at(rows.states, i);
         const string_view *separator = separators ? &separators[i] : &comma;
         char *end;
