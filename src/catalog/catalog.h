@@ -4,6 +4,10 @@
 #pragma once
 #include "table/table.h"
 
+/* Every entry is in this one database and schema. */
+#define CATALOG_DATABASE "memory"
+#define CATALOG_SCHEMA "main"
+
 /* Views and tables share their names. Each other kind has its own. */
 typedef enum catalog_kind {
     CATALOG_VIEW,

@@ -82,6 +82,10 @@ volley_status bind_call(binder *b, scope *s, const ast_expr *node, const expr **
     if (is_named && bind_is_window_call(node)) return select_bind_window(b, s, node, out, err);
     if (is_named && aggregate_exists(name)) return select_bind_aggregate(b, s, node, out, err);
     if (name_equal(name, "grouping")) return select_bind_grouping(b, s, node, out, err);
+    if (is_named && ast_is_plain_call(node)) {
+        TRY(bind_session_call(b, s, node, out, err));
+        if (*out) return VOLLEY_OK;
+    }
     if (is_named && !func_exists(name)) TRY(bind_refuse_missing(name, false, err));
     TRY(bind_scalar_call(b, s, node, out, err));
     if (!is_named || (!node->is_distinct && !node->filter && !node->order)) return VOLLEY_OK;

@@ -5,8 +5,6 @@
 #include "table/sources.h"
 #include "vector/nested_build.h"
 
-#define DATABASE "memory"
-#define SCHEMA "main"
 #define TEXT(name)                                                                                 \
     {                                                                                              \
         name, {                                                                                    \
@@ -124,22 +122,22 @@ static volley_status list_outline(listing *self, const catalog_entry *entry, vol
         LIST_PUSH(b->owner, &names, column->name);
         LIST_PUSH(b->owner, &types, type);
     }
-    ADD_ROW(self, DATABASE, SCHEMA, entry->name, NULL, NULL, "false");
+    ADD_ROW(self, CATALOG_DATABASE, CATALOG_SCHEMA, entry->name, NULL, NULL, "false");
     value *row = self->cells.items + self->cells.count - self->width;
     TRY(set_list(b, &row[3], names, err));
     return set_list(b, &row[4], types, err);
 }
 
 static volley_status list_table(listing *self, const catalog_entry *entry, volley_error *err) {
-    ADD_ROW(self, DATABASE, SCHEMA, entry->name,
+    ADD_ROW(self, CATALOG_DATABASE, CATALOG_SCHEMA, entry->name,
             entry->kind == CATALOG_VIEW ? "VIEW" : "BASE TABLE", [9] = "NO", "NO");
     return VOLLEY_OK;
 }
 
 static volley_status list_view(listing *self, const catalog_entry *entry, volley_error *err) {
     if (entry->kind == CATALOG_VIEW)
-        ADD_ROW(self, DATABASE, SCHEMA, entry->name, entry->definition, "NONE", "NO", "NO", "NO",
-                "NO", "NO");
+        ADD_ROW(self, CATALOG_DATABASE, CATALOG_SCHEMA, entry->name, entry->definition, "NONE",
+                "NO", "NO", "NO", "NO", "NO");
     return VOLLEY_OK;
 }
 
@@ -166,8 +164,8 @@ static volley_status list_columns(listing *self, const catalog_entry *entry, vol
             scale = NEED(arena_printf(b->owner, "%d", type.scale));
         }
         const char *position = NEED(arena_printf(b->owner, "%u", i + 1));
-        ADD_ROW(self, DATABASE, SCHEMA, entry->name, column->name, position, NULL, "YES", spelling,
-                NULL, NULL, precision, radix, scale, [41] = "NEVER");
+        ADD_ROW(self, CATALOG_DATABASE, CATALOG_SCHEMA, entry->name, column->name, position, NULL,
+                "YES", spelling, NULL, NULL, precision, radix, scale, [41] = "NEVER");
     }
     return VOLLEY_OK;
 }
@@ -223,7 +221,7 @@ volley_status bind_show(binder *b, scope *outer, const ast_query *query, plan_no
         return list_entries(LISTING(b, outline), list_outline, "SHOW ALL TABLES", out, err);
     case SHOW_DATABASES:
     case SHOW_SCHEMAS:
-        ADD_ROW(&rows, DATABASE, SCHEMA, "true");
+        ADD_ROW(&rows, CATALOG_DATABASE, CATALOG_SCHEMA, "true");
         return scan_listing(&rows, "SHOW", out, err);
     case SHOW_NAMED: return show_named(b, outer, query->operands.items[0], out, err);
     }
@@ -239,9 +237,9 @@ static volley_status list_schemata(binder *b, plan_node **out, volley_error *err
                                    TEXT("default_character_set_name"),
                                    TEXT("sql_path")};
     listing rows = LISTING(b, fields);
-    ADD_ROW(&rows, DATABASE, "information_schema");
-    ADD_ROW(&rows, DATABASE, SCHEMA);
-    ADD_ROW(&rows, DATABASE, "system");
+    ADD_ROW(&rows, CATALOG_DATABASE, "information_schema");
+    ADD_ROW(&rows, CATALOG_DATABASE, CATALOG_SCHEMA);
+    ADD_ROW(&rows, CATALOG_DATABASE, "system");
     return scan_listing(&rows, "information_schema.schemata", out, err);
 }
 

@@ -155,6 +155,14 @@ static volley_status bind_cast(binder *b, scope *s, const ast_expr *node, const 
     return VOLLEY_OK;
 }
 
+static volley_status bind_ordinal(binder *b, scope *s, const ast_expr *node, const expr **out,
+                                  volley_error *err) {
+    const scope_column *column;
+    TRY(scope_find_ordinal(s, node, &column, err));
+    *out = column->column;
+    return scope_use(b, s, out, node->position, err);
+}
+
 static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, const expr **out,
                                   volley_error *err) {
     TRY(collate_spread(b, &node, err));
@@ -183,6 +191,7 @@ static volley_status bind_by_kind(binder *b, scope *s, const ast_expr *node, con
     case AST_SUBQUERY:
     case AST_EXISTS:
     case AST_ANY: return bind_subquery(b, s, node, out, err);
+    case AST_ORDINAL: return bind_ordinal(b, s, node, out, err);
     case AST_PARAMETER: return bind_parameter(b, node, out, err);
     case AST_COLUMNS:
         return error_set(err, VOLLEY_INVALID, "COLUMNS is not allowed in this part of %s",

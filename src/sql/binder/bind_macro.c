@@ -150,14 +150,9 @@ scope *bind_macro_parameter_scope(scope *s, const ast_expr *reference) {
     return argument && argument->kind >= AST_COLUMN ? call->caller : NULL;
 }
 
-volley_status bind_macro_parameter(binder *b, scope *s, const ast_expr *reference, const expr **out,
-                                   volley_error *err) {
-    uint32_t parameter;
-    macro_call *call = find_call(s, reference, &parameter), *innermost = b->macros;
-    const ast_expr *argument = call->arguments[parameter];
-    if (!argument)
-        return bind_constant(b, NULL, call->form->parameters.items[parameter].fallback, "a default",
-                             out, err);
+static volley_status bind_argument(binder *b, macro_call *call, const ast_expr *argument,
+                                   const expr **out, volley_error *err) {
+    macro_call *innermost = b->macros;
     uint32_t node_count = b->context->node_count;
     leave_body(b, call);
     volley_status status = bind_expr(b, call->caller, argument, out, err);
@@ -170,6 +165,18 @@ volley_status bind_macro_parameter(binder *b, scope *s, const ast_expr *referenc
     return bind_count_repeat(
         b, (*out)->size + ARGUMENT_USE_SIZE * (size_t)(1 + b->context->node_count - node_count),
         err);
+}
+
+volley_status bind_macro_parameter(binder *b, scope *s, const ast_expr *reference, const expr **out,
+                                   volley_error *err) {
+    uint32_t index;
+    macro_call *call = find_call(s, reference, &index);
+    const ast_macro_parameter *parameter = &call->form->parameters.items[index];
+    TRY(call->arguments[index]
+            ? bind_argument(b, call, call->arguments[index], out, err)
+            : bind_constant(b, NULL, parameter->fallback, "a default", out, err));
+    if (!parameter->cast) return VOLLEY_OK;
+    return expr_bind_cast(b->owner, *out, parameter->cast->type, false, out, err);
 }
 
 static volley_status try_form(binder *b, const catalog_entry *entry, const ast_macro *form,

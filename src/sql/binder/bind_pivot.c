@@ -101,13 +101,10 @@ static volley_status list_written(pivoting *self, ast_select_item_list values, e
 static volley_status list_queried(pivoting *self, plan_node *query, const expr *key,
                                   heading_list *out, volley_error *err) {
     binder *b = self->b;
-    if (b->is_trial)
-        return error_set(err, VOLLEY_UNSUPPORTED, "the values of PIVOT are not known yet");
     value_list values = {0};
     TRY(bind_push_passing(b, PLAN_LIMIT, &query, err));
     query->limit.count = PIVOT_COLUMNS_MAX + 1;
-    TRY(plan_copy_whole(b->context, query, &query, err));
-    TRY(b->host->compute_column(b->host->context, b->context, query, &values, err));
+    TRY(bind_compute_column(b, query, &values, err));
     TRY(check_column_count(values.count, err));
     expr_map seen = {.owner = b->owner};
     LIST_EACH (item, values) {

@@ -1,4 +1,4 @@
-/* Sampling, and POSITIONAL JOIN, which both go by the numbers of rows.
+/* Sampling, LIMIT with a percentage and POSITIONAL JOIN, which all go by the numbers of rows.
  *
  * Each row of a sample's input draws a number from 0 up to 1. A percentage keeps the draws below a
  * bound, and a reservoir keeps the least ones. A draw is a hash of the seed and the row's number,
@@ -143,20 +143,28 @@ static volley_status keep_least_rows(binder *b, uint64_t count, plan_node **top,
     return VOLLEY_OK;
 }
 
-/* Those for which 100 * place <= percentage * count(*). */
-static volley_status keep_least_share(binder *b, double percentage, plan_node **top,
-                                      volley_error *err) {
-    const expr *drawn = last_column(*top), *place, *bound;
+static volley_status apply(binder *b, const char *name, const expr *left, const expr *right,
+                           const expr **out, volley_error *err) {
+    return expr_bind_call(b->owner, name, (const expr *[]){left, NEED(right)}, 2, out, err);
+}
+
+/* Keeps the rows for which 100 * (place - offset) <= percentage * count(*). */
+static volley_status keep_share(binder *b, double percentage, expr_list order, uint64_t offset,
+                                plan_node **top, volley_error *err) {
+    const expr *place, *bound;
     window_call counting = {WINDOW_AGGREGATE};
     TRY(aggregate_bind(b->owner, "count", NULL, 0, &counting.call, err));
     TRY(push_window(b, counting, (expr_list){0}, top, err));
-    TRY(expr_bind_call(b->owner, "*",
-                       (const expr *[]){last_column(*top), NEED(real(b, percentage))}, 2, &bound,
-                       err));
-    TRY(number_in_order(b, (expr_list){&drawn, 1}, top, err));
-    TRY(expr_bind_call(b->owner, "*", (const expr *[]){last_column(*top), NEED(real(b, 100))}, 2,
-                       &place, err));
+    TRY(apply(b, "*", last_column(*top), real(b, percentage), &bound, err));
+    TRY(number_in_order(b, order, top, err));
+    TRY(apply(b, "-", last_column(*top), bigint(b, (int64_t)offset), &place, err));
+    TRY(apply(b, "*", place, real(b, 100), &place, err));
     return push_filter(b, COMPARE_LE, place, bound, top, err);
+}
+
+volley_status bind_leading_share(binder *b, double percentage, uint64_t offset, plan_node **top,
+                                 volley_error *err) {
+    return keep_share(b, percentage, (expr_list){0}, offset, top, err);
 }
 
 volley_status bind_sample(binder *b, const ast_sample *sample, plan_node **top, volley_error *err) {
@@ -173,9 +181,10 @@ volley_status bind_sample(binder *b, const ast_sample *sample, plan_node **top, 
     }
     TRY(push_draw(b, sample, top, err));
     if (!sample->is_percentage) return keep_least_rows(b, (uint64_t)size.as.i64, top, err);
-    if (sample->method == SAMPLE_RESERVOIR) return keep_least_share(b, size.as.f64, top, err);
-    return push_filter(b, COMPARE_LT, last_column(*top), NEED(real(b, size.as.f64 / 100)), top,
-                       err);
+    const expr *drawn = last_column(*top);
+    if (sample->method == SAMPLE_RESERVOIR)
+        return keep_share(b, size.as.f64, (expr_list){&drawn, 1}, 0, top, err);
+    return push_filter(b, COMPARE_LT, drawn, NEED(real(b, size.as.f64 / 100)), top, err);
 }
 
 static volley_status number_rows(binder *b, plan_node **top, volley_error *err) {

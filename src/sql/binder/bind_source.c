@@ -98,7 +98,8 @@ static volley_status bind_catalog_name(binder *b, const char *schema, const char
     }
     if (schema && name_equal(schema, "pg_catalog"))
         return error_set(err, VOLLEY_UNSUPPORTED, "schema %s is not supported", schema);
-    if (schema && !name_equal(schema, "main") && !name_equal(schema, "memory.main"))
+    if (schema && !name_equal(schema, CATALOG_SCHEMA) && !name_equal(schema, CATALOG_DATABASE) &&
+        !name_equal(schema, CATALOG_DATABASE "." CATALOG_SCHEMA))
         return bind_catalog_table(b, schema, name, &out->rows, err);
     const catalog_entry *entry = catalog_find(b->names, name);
     if (!entry) return VOLLEY_OK;

@@ -1,11 +1,11 @@
-/* UNPIVOT: an expansion, which gives each row once per entry, with the entry's name and values. */
+/* UNPIVOT: each row makes lists of its entries' names and values, which are then unnested. */
 #include "sql/binder/select.h"
 
 typedef struct unpivoting {
     binder *b;
     scope *source;
     uint32_t width;   /* The values of one entry. */
-    name_list names;  /* By entry. */
+    expr_list names;  /* By entry. */
     expr_list values; /* The entries one after another. */
     id_map column_names;
     id_map consumed; /* The columns that they read. */
@@ -42,7 +42,8 @@ static volley_status add_entry(unpivoting *self, const ast_select_item *entry, v
                          self->width, members.count);
     text_builder name = {.owner = self->b->owner};
     LIST_EACH (member, members) TRY(add_value(self, *member, &name, err));
-    LIST_PUSH(self->b->owner, &self->names, entry->alias ?: NEED(text_finish(&name)));
+    LIST_PUSH(self->b->owner, &self->names,
+              NEED(bind_text(self->b, entry->alias ?: NEED(text_finish(&name)))));
     return VOLLEY_OK;
 }
 
@@ -63,33 +64,37 @@ static volley_status add_entries(unpivoting *self, ast_select_item_list written,
     return VOLLEY_OK;
 }
 
-static volley_status push_expansion(unpivoting *self, const ast_pivot *syntax, plan_node **top,
-                                    volley_error *err) {
-    binder *b = self->b;
-    TRY(bind_push_node(b, PLAN_EXPAND, top, err));
-    plan_node *node = *top;
-    expr_list kept = {0};
-    LIST_EACH (column, self->source->columns) {
-        if (!column->unqualified || column->is_synonym ||
-            id_map_get(&self->consumed, column->unqualified->column.id))
-            continue;
-        LIST_PUSH(b->owner, &kept, column->unqualified);
-        TRY(bind_add_column(b, node, column->name, column->unqualified->type, err));
-    }
-    TRY(bind_add_column(b, node, syntax->name, type_of(TYPE_VARCHAR), err));
-    for (uint32_t i = 0; i < self->width; i++)
-        TRY(bind_add_column(b, node, syntax->value_names.items[i], self->values.items[i]->type,
-                            err));
+/* Adds the list of `count` items, `stride` apart, and the column of its elements. */
+static volley_status add_list(binder *b, plan_node *unnest, const char *name, const expr **first,
+                              uint32_t count, uint32_t stride, volley_error *err) {
+    const expr **items = ALLOC(b->owner, const expr *, count), *list;
+    for (size_t i = 0; i < count; i++) items[i] = first[i * stride];
+    TRY(expr_bind_call(b->owner, "list_value", items, count, &list, err));
+    const expr *element = NEED(plan_new_column(b->context, name, type_element(list->type)));
+    LIST_PUSH(b->owner, &unnest->unnest.lists, list);
+    LIST_PUSH(b->owner, &unnest->unnest.elements, element);
+    LIST_PUSH(b->owner, &unnest->columns, element);
+    return VOLLEY_OK;
+}
 
-    TRY(bind_count_repeat(b, (size_t)self->names.count * node->columns.count, err));
-    node->expand.projection_count = self->names.count;
-    const expr **next = self->values.items;
-    LIST_EACH (name, self->names) {
-        LIST_EACH (column, kept) LIST_PUSH(b->owner, &node->expand.exprs, *column);
-        LIST_PUSH(b->owner, &node->expand.exprs, NEED(bind_text(b, *name)));
-        for (uint32_t i = 0; i < self->width; i++)
-            LIST_PUSH(b->owner, &node->expand.exprs, *next++);
-    }
+static volley_status push_entries(unpivoting *self, const ast_pivot *syntax, plan_node **top,
+                                  volley_error *err) {
+    binder *b = self->b;
+    TRY(bind_push_passing(b, PLAN_UNNEST, top, err));
+    plan_node *unnest = *top;
+    uint32_t count = self->names.count;
+    TRY(add_list(b, unnest, syntax->name, self->names.items, count, 1, err));
+    for (uint32_t i = 0; i < self->width; i++)
+        TRY(add_list(b, unnest, syntax->value_names.items[i], self->values.items + i, count,
+                     self->width, err));
+
+    TRY(bind_push_node(b, PLAN_PROJECT, top, err));
+    LIST_EACH (column, self->source->columns)
+        if (column->unqualified && !column->is_synonym &&
+            !id_map_get(&self->consumed, column->unqualified->column.id))
+            TRY(bind_project(b, *top, column->name, column->unqualified, err));
+    LIST_EACH (element, unnest->unnest.elements)
+        TRY(bind_project(b, *top, (*element)->column.name, *element, err));
     return VOLLEY_OK;
 }
 
@@ -106,7 +111,7 @@ volley_status bind_unpivot(binder *b, scope *outer, const ast_table *item, plan_
             TRY(id_map_put(b->owner, &self.column_names, own[i]->column.id, column->name, err));
     }
     TRY(add_entries(&self, syntax->items, err));
-    TRY(push_expansion(&self, syntax, out, err));
+    TRY(push_entries(&self, syntax, out, err));
     if (syntax->keeps_nulls) return VOLLEY_OK;
     TRY(bind_push_passing(b, PLAN_FILTER, out, err));
     expr_list columns = (*out)->columns;

@@ -1,12 +1,14 @@
 /* The binder's limits, and the plan nodes that several clauses build. */
 #include "sql/binder/binder.h"
 
+#include "plan/fields.h"
 #include "table/sources.h"
 
 enum {
     /* Above the parser's limit, since views and aliases nest what was parsed apart. */
     BIND_NESTING_MAX = 2 * SQL_NESTING_MAX,
     REPEATED_SIZE_MAX = 20000000,
+    COMPUTED_NODE_SIZE = 100, /* What a node counts as each time that it runs during binding. */
     STATEMENT_COLUMNS_MAX = 10000000,
 };
 
@@ -152,4 +154,15 @@ volley_status bind_blame_stored(binder *b, const char *kind, const char *name, v
     if (!b->error_names_entry) error_prefix(err, "in %s \"%s\": ", kind, name);
     b->error_names_entry = true;
     return status;
+}
+
+volley_status bind_compute_column(binder *b, const plan_node *root, value_list *out,
+                                  volley_error *err) {
+    if (b->is_trial) return error_set(err, VOLLEY_UNSUPPORTED, "a query lacks the values to run");
+    plan_node *copy;
+    uint32_t node_count = b->context->node_count;
+    TRY(plan_copy_whole(b->context, root, &copy, err));
+    TRY(bind_count_repeat(b, COMPUTED_NODE_SIZE * (size_t)(b->context->node_count - node_count),
+                          err));
+    return b->host->compute_column(b->host->context, b->context, copy, out, err);
 }

@@ -165,6 +165,9 @@ MUST_USE volley_status bind_parse_stored(binder *b, const char *text, size_t use
 /* Makes a failure in such a definition name it, and point at its use. Yields the status. */
 MUST_USE volley_status bind_blame_stored(binder *b, const char *kind, const char *name,
                                          volley_status status, volley_error *err);
+/* Runs a plan of one column now, which reads no outer query and stays as it is. */
+MUST_USE volley_status bind_compute_column(binder *b, const plan_node *root, value_list *out,
+                                           volley_error *err);
 /* For a trial with NULL in place of values that come later. Only a name or a limit can fail it. */
 static inline volley_status bind_ignore_types(volley_status status) {
     bool depends_on_values =
@@ -198,6 +201,9 @@ MUST_USE volley_status scope_report_missing(const scope *innermost, const char *
 /* The same for the table of `table.*`. */
 MUST_USE volley_status scope_report_missing_table(const scope *innermost, const char *name,
                                                   size_t position, volley_error *err);
+/* The column of FROM that `#n` counts to. */
+MUST_USE volley_status scope_find_ordinal(const scope *where, const ast_expr *node,
+                                          const scope_column **out, volley_error *err);
 MUST_USE volley_status bind_column(binder *b, scope *s, const ast_expr *node, const expr **out,
                                    volley_error *err);
 
@@ -240,6 +246,12 @@ MUST_USE volley_status bind_call(binder *b, scope *s, const ast_expr *node, cons
 /* For current_date and the like. Sets *out to NULL for any other name. */
 MUST_USE volley_status bind_clock(binder *b, const char *name, bool is_call, const expr **out,
                                   volley_error *err);
+
+/* bind_session.c: for current_schema and the like. These set *out to NULL for any other name. */
+MUST_USE volley_status bind_session_name(binder *b, const char *name, bool is_call,
+                                         const expr **out, volley_error *err);
+MUST_USE volley_status bind_session_call(binder *b, scope *s, const ast_expr *node,
+                                         const expr **out, volley_error *err);
 
 /* missing_functions.c: for a name that Volley does not know. Fails if DuckDB has the function. */
 MUST_USE volley_status bind_refuse_missing(const char *name, bool is_table_function,
@@ -343,6 +355,9 @@ MUST_USE volley_status bind_unpivot(binder *b, scope *outer, const ast_table *it
 /* Each of these may add columns to *top that have no names in the scope. */
 MUST_USE volley_status bind_sample(binder *b, const ast_sample *sample, plan_node **top,
                                    volley_error *err);
+/* Keeps the first `offset` rows, and after them that share of all the rows. */
+MUST_USE volley_status bind_leading_share(binder *b, double percentage, uint64_t offset,
+                                          plan_node **top, volley_error *err);
 MUST_USE volley_status bind_positional_join(binder *b, plan_node *right, plan_node **top,
                                             volley_error *err);
 

@@ -11,9 +11,9 @@ static const char scalars_and_aggregates[] =
     "age ago alias approx_top_k arg_max_nulls_last arg_min_nulls_last assert_true bit_position "
     "bitstring bitstring_agg bitstring_byte_comparable can_cast_implicitly cast_to_type "
     "col_description combine combine_aggr constant_or_null create_sort_key cume_dist "
-    "current_catalog current_connection_id current_database current_localtime "
-    "current_localtimestamp current_query current_query_id current_role current_schema "
-    "current_schemas current_setting current_transaction_id current_user currval date_add "
+    "current_connection_id current_localtime "
+    "current_localtimestamp current_query current_query_id "
+    "current_schemas current_transaction_id currval date_add "
     "date_sub datesub days_in_month decimal_average decimal_division dense_rank equi_width_bins "
     "fill finalize first_value format_pg_type format_type from_json from_json_strict get_bit "
     "get_block_size get_current_time get_type getvariable grade_up histogram_exact "
@@ -21,10 +21,10 @@ static const char scalars_and_aggregates[] =
     "last_value lead lttb make_timestamp_ms make_timestamp_ns make_timestamptz make_type nextval "
     "normalized_interval not_ilike_escape not_like_escape nth_value ntile obj_description "
     "parse_duckdb_log_message parse_formatted_bytes path_join percent_rank rank rank_dense "
-    "remap_struct replace_type reservoir_quantile row_number session_user set_bit setval "
+    "remap_struct replace_type reservoir_quantile row_number set_bit setval "
     "shobj_description sleep_ms stats str_split_regex string_split_regex strptime sum_no_overflow "
     "switch time_bucket timetz_byte_comparable timezone timezone_hour timezone_minute "
-    "to_aggregate_state try try_strptime txid_current unpivot_list user vector_type version "
+    "to_aggregate_state try try_strptime txid_current unpivot_list vector_type "
     "vertex_extract write_log ";
 
 static const char table_functions[] =

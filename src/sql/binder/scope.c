@@ -1,6 +1,8 @@
 /* Resolving the names of columns. */
 #include "sql/binder/select.h"
 
+#include <stdlib.h>
+
 volley_status scope_add_column(binder *b, scope *target, scope_column column, volley_error *err) {
     LIST_PUSH(b->owner, &target->columns, column);
     TRY(bind_check_width(target->columns.count, err));
@@ -150,18 +152,24 @@ static bool hides_column(const scope *s, const expr *column) {
 /* A name that is no column and no alias. */
 static volley_status bind_other_name(binder *b, scope *s, const ast_expr *node, const expr **out,
                                      volley_error *err) {
-    static const char *const keywords[] = {"current_catalog", "current_role", "current_schema",
-                                           "current_user", "session_user"};
     if (node->qualifier)
         return scope_report_missing(s, node->qualifier, node->text, node->position, err);
     TRY(bind_clock(b, node->text, false, out, err));
     if (*out) return VOLLEY_OK;
-    for (size_t i = 0; i < COUNT_OF(keywords); i++)
-        if (name_equal(node->text, keywords[i]))
-            return sql_unsupported(err, node->position, keywords[i]);
     scope *owner = scope_resolve_table(s, node->text);
     if (owner) return bind_table_as_struct(b, s, owner, node, out, err);
-    return scope_report_missing(s, NULL, node->text, node->position, err);
+    TRY(bind_session_name(b, node->text, false, out, err));
+    return *out ? VOLLEY_OK : scope_report_missing(s, NULL, node->text, node->position, err);
+}
+
+volley_status scope_find_ordinal(const scope *where, const ast_expr *node, const scope_column **out,
+                                 volley_error *err) {
+    long long wanted = where->seal ? 0 : strtoll(node->text, NULL, 10), count = 0;
+    LIST_EACH (column, where->columns) {
+        *out = column;
+        if (!column->is_synonym && ++count == wanted) return VOLLEY_OK;
+    }
+    return sql_error(err, node->position, VOLLEY_INVALID, "FROM has no column #%s", node->text);
 }
 
 volley_status bind_column(binder *b, scope *s, const ast_expr *node, const expr **out,

@@ -98,6 +98,12 @@ volley_status select_expand_star(binder *b, scope *own, const ast_select_item *s
 
 volley_status select_name_item(binder *b, const scope *s, const ast_expr *node, const char **out,
                                volley_error *err) {
+    if (node->kind == AST_ORDINAL) {
+        const scope_column *counted;
+        TRY(scope_find_ordinal(s, node, &counted, err));
+        *out = counted->name;
+        return VOLLEY_OK;
+    }
     if (node->kind != AST_COLUMN) {
         const ast_expr *root = node;
         while (root->kind == AST_FIELD) root = root->args.items[0];

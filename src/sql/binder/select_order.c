@@ -37,7 +37,8 @@ static select_item *find_in_operands(binder *b, const select_binding *select,
 
 static volley_status find_item(binder *b, const scope *s, const ast_query *query,
                                const ast_expr *node, select_item **out, volley_error *err) {
-    TRY(select_find_ordinal(s, node, out, err));
+    ast_expr number = {AST_NUMBER, .position = node->position, .text = node->text};
+    TRY(select_find_ordinal(s, node->kind == AST_ORDINAL ? &number : node, out, err));
     if (*out) return VOLLEY_OK;
     if (node->kind <= AST_STRING) {
         error_format(err, VOLLEY_INVALID, "%s a constant has no effect", s->clause.name);

@@ -25,6 +25,7 @@ typedef enum __attribute__((packed)) ast_kind {
     AST_PARAMETER, /* `text` is its number or name. */
     AST_STRING,
     AST_COLUMN,
+    AST_ORDINAL,  /* #n, with the digits as `text`. */
     AST_STAR,     /* With an argument, it stands for the fields of that. */
     AST_COLUMNS,  /* `text` is the selector as it is written. */
     AST_UNPACK,   /* Gives a call an argument for each column of the COLUMNS in args[0]. */
@@ -249,11 +250,13 @@ struct ast_query {
 
     ast_order_list order;
     const ast_expr *limit, *offset;
+    bool is_limit_percentage;
 };
 
 typedef struct ast_macro_parameter {
     const char *name;
     const ast_expr *fallback; /* The default. May be NULL. */
+    const ast_expr *cast;     /* To its type, without an operand. May be NULL. */
 } ast_macro_parameter;
 
 /* One form of a macro. It has a value, or else a query. */

@@ -158,6 +158,7 @@ void ast_print(text_builder *text, const ast_expr *node) {
         else
             print_name(text, node->text);
         break;
+    case AST_ORDINAL: text_printf(text, "#%s", node->text); break;
     case AST_PARAMETER: text_printf(text, "$%s", node->text); break;
     case AST_COLUMNS: text_printf(text, "COLUMNS(%s)", node->text); break;
     case AST_UNPACK: print_args(text, "UNPACK(", node, 0, ""); break;

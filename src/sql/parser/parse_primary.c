@@ -132,7 +132,14 @@ static volley_status parse_operand(parser *p, ast_expr *node, volley_error *err)
         node->kind = AST_EXISTS;
         return parse_subquery(p, node, err);
     }
-    PARSER_REFUSE(p, {"#", "a column by position"}, {"default"});
+    PARSER_REFUSE(p, {"default"});
+    if (parser_accept(p, "#")) {
+        node->kind = AST_ORDINAL;
+        if (parser_kind(p) != TOKEN_NUMBER) return parser_fail(p, "the number of a column", err);
+        TRY(parser_take_text(p, &node->text, err));
+        if (!strpbrk(node->text, ".eE")) return VOLLEY_OK;
+        return sql_error(err, node->position, VOLLEY_SYNTAX, "# takes a whole number");
+    }
     if (parser_at_parameter(p)) return parse_parameter(p, node, err);
     if (parser_at_pair(p, "*", "columns")) {
         const ast_expr *columns;

@@ -15,7 +15,7 @@ static volley_status wrap_query(parser *p, ast_query_kind kind, size_t position,
     return VOLLEY_OK;
 }
 
-static volley_status select_all_columns(parser *p, ast_query *select, volley_error *err) {
+volley_status parser_select_all(parser *p, ast_query *select, volley_error *err) {
     const ast_expr *star = NEED(parser_new_expr(p, AST_STAR, select->position, NULL, NULL));
     LIST_PUSH(p->owner, &select->items, (ast_select_item){.value = star});
     return VOLLEY_OK;
@@ -56,7 +56,7 @@ static volley_status parse_select(parser *p, ast_query *select, volley_error *er
     if (parser_accept(p, "select"))
         TRY(parse_select_list(p, select, err));
     else
-        TRY(select_all_columns(p, select, err));
+        TRY(parser_select_all(p, select, err));
     if (!select->from && parser_accept(p, "from")) TRY(parse_from(p, &select->from, err));
     if (parser_accept(p, "where")) TRY(parse_expr(p, &select->where, err));
     if (parser_accept(p, "group")) TRY(parse_group_by(p, select, err));
@@ -86,7 +86,7 @@ static volley_status parse_whole_table(parser *p, ast_query *select, volley_erro
     ast_table *source;
     TRY(parse_table(p, &source, err));
     select->from = source;
-    return select_all_columns(p, select, err);
+    return parser_select_all(p, select, err);
 }
 
 /* Of DESCRIBE, SUMMARIZE or SHOW: a query or a table. */
@@ -103,6 +103,7 @@ static volley_status parse_subject(parser *p, ast_query_kind kind, ast_query **q
 static volley_status parse_show(parser *p, ast_query **query, volley_error *err) {
     ast_query *show = *query;
     if (parser_accept(p, "tables")) {
+        if (parser_accept(p, "from")) TRY(parser_expect(p, CATALOG_SCHEMA, err));
         show->shown = SHOW_TABLES;
     } else if (parser_accept(p, "all")) {
         parser_accept(p, "tables");
@@ -114,7 +115,7 @@ static volley_status parse_show(parser *p, ast_query **query, volley_error *err)
     } else if (parser_accept_pair(p, "time", "zone")) {
         ast_table setting = {.position = show->position, .name = "TimeZone"};
         show->from = NEED(arena_copy(p->owner, &setting, sizeof setting));
-        TRY(select_all_columns(p, show, err));
+        TRY(parser_select_all(p, show, err));
         return wrap_query(p, AST_SHOW, show->position, query, err);
     } else {
         return parse_subject(p, AST_SHOW, query, err);
@@ -127,7 +128,7 @@ static volley_status parse_pivoting(parser *p, ast_query *select, volley_error *
     ast_table *source;
     TRY(parse_pivot_query(p, &source, err));
     select->from = source;
-    return select_all_columns(p, select, err);
+    return parser_select_all(p, select, err);
 }
 
 static volley_status parse_operand(parser *p, ast_query **out, volley_error *err) {
@@ -225,7 +226,9 @@ static volley_status parse_fetch(parser *p, ast_query *query, volley_error *err)
 
 /* LIMIT 10% or LIMIT 10 PERCENT, but not LIMIT 10 % 3. */
 static bool at_percentage(const parser *p) {
-    token sign = parser_peek(p), after = parser_token_after(p, sign);
+    token sign = parser_peek(p);
+    if (*p->current->token.spelling == '$') sign = parser_token_after(p, sign);
+    token after = parser_token_after(p, sign);
     if (!strcmp(sign.spelling, "percent")) return true;
     return *sign.spelling == '%' && after.kind != TOKEN_NUMBER && *after.spelling != '(';
 }
@@ -233,8 +236,12 @@ static bool at_percentage(const parser *p) {
 static volley_status parse_limits(parser *p, ast_query *query, volley_error *err) {
     for (;;) {
         if (!query->limit && parser_accept(p, "limit")) {
-            if (at_percentage(p))
-                return sql_unsupported(err, parser_position(p), "LIMIT with a percentage");
+            if (at_percentage(p)) {
+                TRY(parse_primary(p, &query->limit, err));
+                parser_advance(p);
+                query->is_limit_percentage = true;
+                continue;
+            }
             if (parser_accept(p, "all"))
                 query->limit = NEED(parser_new_expr(p, AST_NULL, parser_position(p), NULL, NULL));
             else

@@ -98,8 +98,7 @@ static volley_status parse_macro_parameter(parser *p, ast_macro *macro, volley_e
     size_t position = parser_position(p);
     ast_macro_parameter next = {0};
     TRY(parse_name(p, &next.name, err));
-    if (parser_kind(p) == TOKEN_WORD)
-        return sql_unsupported(err, parser_position(p), "a type for a macro's parameter");
+    if (parser_kind(p) == TOKEN_WORD) TRY(parse_declared_type(p, &next.cast, err));
     if (parser_accept(p, ":=") || parser_accept(p, "=>")) TRY(parse_expr(p, &next.fallback, err));
     if (macro->parameters.count == MACRO_PARAMETERS_MAX)
         return sql_error(err, position, VOLLEY_LIMIT_EXCEEDED, "macro has more than %d parameters",

@@ -47,6 +47,29 @@ static volley_status parse_view(parser *p, sql_statement *statement, catalog_ent
     return VOLLEY_OK;
 }
 
+/* It stands for: WITH RECURSIVE name (columns) AS (query) FROM name. The name was the last token.
+ */
+static volley_status parse_recursive_view(parser *p, sql_statement *statement, catalog_entry *view,
+                                          volley_error *err) {
+    token name = p->previous->token;
+    ast_cte cte = {{view->name, name.start + 1}};
+    TRY(parse_column_names(p, &cte.column_names, err));
+    const char *heading = NEED(
+        arena_copy_text(p->owner, p->text + name.start, parser_bytes_since(p, name.start + 1)));
+    TRY(parse_view(p, statement, view, err));
+    cte.query = statement->query;
+    view->definition = NEED(arena_printf(p->owner, "WITH RECURSIVE %s AS (%s) FROM %.*s", heading,
+                                         view->definition, (int)(name.end - name.start), heading));
+
+    ast_table *source = NEW(p->owner, ast_table);
+    *source = (ast_table){.position = cte.name.position, .name = view->name};
+    ast_query *whole = NEW(p->owner, ast_query);
+    *whole = (ast_query){.position = source->position, .is_recursive = true, .from = source};
+    LIST_PUSH(p->owner, &whole->ctes, cte);
+    statement->query = whole;
+    return parser_select_all(p, whole, err);
+}
+
 static volley_status parse_external_table(parser *p, ast_definition *definition,
                                           volley_error *err) {
     PARSER_REFUSE(p, {"(", "a column list for an external table"});
@@ -81,7 +104,8 @@ static volley_status parse_create(parser *p, sql_statement *statement, ast_defin
 
                   {"schema", "CREATE SCHEMA"}, {"index", "CREATE INDEX"}, {"type", "CREATE TYPE"},
                   {"sequence", "CREATE SEQUENCE"}, {"secret", "CREATE SECRET"});
-    PARSER_REFUSE(p, {"recursive", "CREATE RECURSIVE VIEW"});
+    bool is_recursive = parser_at_pair(p, "recursive", "view");
+    if (is_recursive) parser_advance(p);
     bool is_macro = accept_macro(p), is_table = !is_macro && parser_accept(p, "external");
     if (!is_macro) TRY(parser_expect(p, is_table ? "table" : "view", err));
     definition->entry.kind = is_table ? CATALOG_EXTERNAL_TABLE : CATALOG_VIEW;
@@ -90,7 +114,8 @@ static volley_status parse_create(parser *p, sql_statement *statement, ast_defin
     TRY(parse_defined_name(p, definition, err));
     if (is_table) return parse_external_table(p, definition, err);
     TRY(is_macro ? parse_macro(p, definition, err)
-                 : parse_view(p, statement, &definition->entry, err));
+                 : (is_recursive ? parse_recursive_view : parse_view)(p, statement,
+                                                                      &definition->entry, err));
     if (p->parameters.count)
         return sql_error(err, definition->name_position, VOLLEY_INVALID,
                          "a view or macro cannot have parameters such as $1");

@@ -20,6 +20,7 @@ static const type_spelling type_spellings[] = {
     {"INTEGER", TYPE_INTEGER}, {"INT", TYPE_INTEGER}, {"INT4", TYPE_INTEGER},
     {"INT32", TYPE_INTEGER}, {"SIGNED", TYPE_INTEGER}, {"INTEGRAL", TYPE_INTEGER},
     {"BIGINT", TYPE_BIGINT}, {"INT8", TYPE_BIGINT}, {"INT64", TYPE_BIGINT}, {"LONG", TYPE_BIGINT},
+    {"OID", TYPE_BIGINT},
     {"HUGEINT", TYPE_HUGEINT}, {"INT128", TYPE_HUGEINT},
     {"UTINYINT", TYPE_UTINYINT}, {"UINT8", TYPE_UTINYINT},
     {"USMALLINT", TYPE_USMALLINT}, {"UINT16", TYPE_USMALLINT},
@@ -260,7 +261,12 @@ static volley_status parse_interval(parser *p, size_t position, const ast_expr *
 volley_status parse_typed_literal(parser *p, const ast_expr **out, volley_error *err) {
     size_t position = parser_position(p);
     if (parser_accept(p, "interval")) return parse_interval(p, position, out, err);
-    PARSER_REFUSE(p, {"x", "a hexadecimal string"}, {"b", "a bit string"});
+    PARSER_REFUSE(p, {"b", "a bit string"});
+    if (parser_accept(p, "x")) {
+        TRY(parse_primary(p, out, err));
+        *out = NEED(parser_new_expr(p, AST_CALL, position, "unhex", *out));
+        return VOLLEY_OK;
+    }
     ast_expr *cast = NEED(parser_new_cast(p, position, NULL, type_of(TYPE_VARCHAR)));
     if (!parser_accept(p, "n")) TRY(parse_type(p, cast, err));
     if (parser_kind(p) != TOKEN_STRING) return parser_fail(p, "a string", err);

@@ -148,6 +148,8 @@ MUST_USE volley_status parse_query(parser *p, ast_query **out, volley_error *err
 MUST_USE volley_status parse_values(parser *p, ast_query **out, volley_error *err);
 /* After ORDER. */
 MUST_USE volley_status parse_order_by(parser *p, ast_order_list *order, volley_error *err);
+/* Gives a SELECT the list `*`. */
+MUST_USE volley_status parser_select_all(parser *p, ast_query *select, volley_error *err);
 /* Whether a query starts here, other than with a parenthesis. */
 bool parser_at_query(parser *p);
 /* Whether a set operation, ORDER BY or LIMIT follows. Only that tells `((SELECT 1) LIMIT 1)` from
