@@ -6,7 +6,8 @@ import pytest
 ROWS = 60_000
 TABLE = f"""
 SELECT i, CASE WHEN i % 13 <> 0 THEN (hash(i) % 5000)::INTEGER - 2500 END AS n,
-       exp((hash(i, 1) % 100000) / 10000) AS x, 'a longer common prefix ' || hash(i, 2) % 700 AS text
+       exp((hash(i, 1) % 100000) / 10000) AS x,
+       'a longer common prefix ' || hash(i, 2) % 700 AS text
 FROM range({ROWS}) r(i)
 """
 
