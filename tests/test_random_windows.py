@@ -4,6 +4,7 @@ a range of seeds, such as 100:200."""
 import math
 import os
 import random
+import re
 
 import pytest
 
@@ -62,9 +63,22 @@ AGGREGATES = [
     "min(day)",
     "bool_and(n > 0)",
     "var_samp({distinct}f)",
+    "stddev_pop({distinct}n)",
+    "median({distinct}n)",
+    "median(s)",
+    "quantile_cont(money, 0.25)",
+    "quantile_disc({distinct}huge, 0.75)",
+    "mad(f)",
+    "entropy(n)",
+    "bit_xor({distinct}n)",
+    "arg_max(s, id)",
+    "min(n, 3)",
+    "covar_pop(f, n)",
+    "string_agg(s, '|' ORDER BY id DESC)",
 ]
+NUMBER = re.compile(r"-?\d+\.\d+(e.*)?|.*\de-\d+")
 NANS = ("nan", "-nan")  # The sign depends on the order of a sum.
-ORDERED_AGGREGATES = ["any_value(s)", "any_value(n)"]
+ORDERED_AGGREGATES = ["any_value(s)", "any_value(n)", "list(n)", "string_agg(s)"]
 
 
 def table(rng):
@@ -125,13 +139,15 @@ def call(rng):
     offsets = RANGE_OFFSETS[key] if unit == "RANGE" else COUNT_OFFSETS
     has_frame = not function.startswith(("lag", "lead", "ntile", "row_number", *RANKS))
     bounds = frame(rng, unit, offsets) if has_frame and rng.random() < 0.9 else ""
+    if unit != "ROWS" and rng.random() < 0.15:
+        return f"{function} OVER ({partition})"
     return f"{function} OVER ({partition} ORDER BY {', '.join(order)} {bounds})"
 
 
 def is_same(ours, theirs):
     if theirs in NANS:
         return ours in NANS
-    if ours == theirs or None in (ours, theirs) or "." not in theirs:
+    if ours == theirs or None in (ours, theirs) or not NUMBER.fullmatch(theirs):
         return ours == theirs
     return math.isclose(float(ours), float(theirs), rel_tol=1e-11, abs_tol=1e-9)
 

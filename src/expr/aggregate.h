@@ -23,11 +23,18 @@ typedef volley_status aggregate_update(const aggregate_call *call, aggregate_sta
                                        const vector *args, size_t count, aggregate_memory memory,
                                        volley_error *err);
 /* Adds the `count` states at from + i * from_stride, as input that comes after the others'. The
- * result borrows nothing from them. They are taken one by one, so each may be one that an earlier
- * one was added to. */
+ * result borrows nothing from them. Unless they hold logs, they are taken one by one, so each may
+ * be one that an earlier one was added to. */
 typedef volley_status aggregate_merge(const aggregate_call *call, aggregate_states into,
                                       const char *from, size_t from_stride, size_t count,
                                       aggregate_memory memory, volley_error *err);
+
+/* Values that are not NULL, of which there is at least one, in ascending order. */
+typedef struct aggregate_ranking {
+    size_t count;
+    const void *(*find)(const void *context, size_t rank); /* Ranks count from 0. */
+    const void *context;
+} aggregate_ranking;
 
 typedef struct aggregate_steps {
     size_t state_size;
@@ -43,6 +50,12 @@ typedef struct aggregate_steps {
     bool holds_string;
     bool holds_log; /* That view is an aggregate_log's, whose spare room need not be written. */
     bool depends_on_constants; /* Otherwise only `finish` reads the call's. */
+    size_t bounded_log_bytes;  /* For a log that stops growing, about how large it gets. Else 0. */
+    /* Optional, for moving windows: writes the result without a state, from the first argument's
+     * values. It borrows from those and from `scratch`. */
+    volley_status (*finish_ranked)(void *out, const aggregate_call *call,
+                                   const aggregate_ranking *values, arena *scratch,
+                                   volley_error *err);
 } aggregate_steps;
 
 struct aggregate_call {
@@ -57,7 +70,7 @@ struct aggregate_call {
     const expr *filter; /* Only rows for which this is TRUE count. May be NULL. */
     bool is_distinct;   /* The optimizer rewrites these away. */
     bool counts;        /* The result for no input is 0 rather than NULL. */
-    bool ignores_duplicates;
+    bool ignores_duplicates, ignores_order;
 };
 
 bool aggregate_exists(const char *name);

@@ -127,6 +127,17 @@ volley_status opt_add_project(opt_context *ctx, plan_node **slot, const plan_nod
     return VOLLEY_OK;
 }
 
+volley_status opt_share(opt_context *ctx, plan_node **slot, const char *name, volley_error *err) {
+    shared_plan *plan = NEW(ctx->owner, shared_plan);
+    *plan = (shared_plan){.id = ctx->plan->node_count++, .name = name, .root = *slot};
+    plan_node *reader = *slot = NEED(plan_new_node(ctx->plan, PLAN_SHARED, NULL, NULL));
+    reader->shared.plan = plan;
+    TRY(opt_outputs(ctx, plan->root, &reader->columns, err));
+    for (uint32_t i = 0; i < reader->columns.count; i++)
+        LIST_PUSH(ctx->owner, &reader->shared.positions, i);
+    return opt_add_pin(ctx, &plan->root, reader->columns, err);
+}
+
 volley_status opt_flip_join(opt_context *ctx, plan_node *join, volley_error *err) {
     static const join_kind mirrors[] = {
         [JOIN_INNER] = JOIN_INNER,     [JOIN_LEFT] = JOIN_RIGHT,      [JOIN_RIGHT] = JOIN_LEFT,

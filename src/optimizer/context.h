@@ -73,6 +73,10 @@ MUST_USE volley_status opt_add_project(opt_context *ctx, plan_node **slot, const
 MUST_USE volley_status opt_project_column(opt_context *ctx, plan_node *project, const expr *column,
                                           const expr *tree, volley_error *err);
 
+/* Moves the tree into a shared plan, and puts in its place a reader that gives the same columns. */
+MUST_USE volley_status opt_share(opt_context *ctx, plan_node **slot, const char *name,
+                                 volley_error *err);
+
 /* Exchanges the inputs of a join, and changes its kind and keys to match. Not for SINGLE or MARK.
  */
 MUST_USE volley_status opt_flip_join(opt_context *ctx, plan_node *join, volley_error *err);

@@ -22,6 +22,7 @@ static const opt_step steps[] = {
     /* Pruning leaves projections that compute nothing, and removing them lets joins meet. */
     {opt_prune, .takes_whole_plan = true},
     {opt_normalize},
+    {opt_rewrite_window_aggregates},
     {opt_expand_distinct, .is_mandatory = true},
     {opt_push_limits},
     {opt_plan_windows, .is_mandatory = true},

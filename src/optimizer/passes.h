@@ -12,6 +12,7 @@ opt_pass opt_prune;
 opt_pass opt_normalize;
 opt_pass opt_push_filters;
 opt_pass opt_unnest;
+opt_pass opt_rewrite_window_aggregates;
 opt_pass opt_expand_distinct;
 opt_pass opt_push_limits;
 opt_pass opt_plan_windows;

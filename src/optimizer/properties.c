@@ -4,6 +4,7 @@
 
 /* Proofs look at no more nodes than this, which keeps a pass that asks at every node linear. */
 enum { PROOF_NODES_MAX = 64 };
+enum { CHEAP_NODES_MAX = 12 };
 
 const expr *opt_definition(const plan_node *node, const expr *column) {
     expr_list exprs = node->kind == PLAN_PROJECT ? node->project.exprs : node->aggregate.keys;
@@ -119,4 +120,17 @@ bool opt_node_is_volatile(const plan_node *node) {
 
 bool opt_node_can_fail(const plan_node *node) {
     return effects_of(node).can_fail;
+}
+
+static bool is_cheap(const plan_node *node, int *budget) {
+    bool streams = node->kind == PLAN_SCAN || node->kind == PLAN_FILTER ||
+                   node->kind == PLAN_PROJECT || node->kind == PLAN_UNION_ALL;
+    if (!streams || --*budget < 0 || opt_node_is_volatile(node)) return false;
+    LIST_EACH (input, node->inputs)
+        if (!is_cheap(*input, budget)) return false;
+    return true;
+}
+
+bool opt_is_cheap_to_repeat(const plan_node *node) {
+    return is_cheap(node, &(int){CHEAP_NODES_MAX});
 }

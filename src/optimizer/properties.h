@@ -10,6 +10,9 @@ bool opt_is_unique(const plan_node *node, const column_map *columns);
 /* The aggregate without keys that lies under any projections and gives their one row, or NULL. */
 plan_node *opt_scalar_aggregate(plan_node *node);
 
+/* Whether the tree is small, only streams rows from tables, and gives the same ones each time. */
+bool opt_is_cheap_to_repeat(const plan_node *node);
+
 /* Of the node's own expressions. */
 bool opt_node_is_volatile(const plan_node *node);
 bool opt_node_can_fail(const plan_node *node);

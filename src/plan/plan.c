@@ -16,6 +16,12 @@ plan_node *plan_new_node(plan_context *context, plan_kind kind, plan_node *left,
     return node;
 }
 
+void plan_window_trim_keys(plan_node *window) {
+    uint32_t count = 0;
+    LIST_EACH (call, window->window.calls) count = MAX(count, call->peer_key_count);
+    window->window.keys.count = count;
+}
+
 bool plan_window_partitions_by(const plan_node *window, const expr *column) {
     uint32_t count = window->window.keys.count;
     LIST_EACH (call, window->window.calls) count = MIN(count, call->partition_key_count);

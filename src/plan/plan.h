@@ -180,6 +180,8 @@ MUST_USE const expr *plan_new_column(plan_context *context, const char *name, sq
 MUST_USE plan_node *plan_new_node(plan_context *context, plan_kind kind, plan_node *left,
                                   plan_node *right);
 
+/* Drops the keys of a window node that none of its calls uses. */
+void plan_window_trim_keys(plan_node *window);
 /* Whether every call of a window node partitions by this column. */
 bool plan_window_partitions_by(const plan_node *window, const expr *column);
 /* Appends the columns that a PLAN_UNNEST defines: the elements, then the ordinality. */

@@ -1,5 +1,23 @@
 #include "plan/window_call.h"
 
+window_call window_row_number(uint32_t partition_key_count) {
+    return (window_call){.function = WINDOW_ROW_NUMBER,
+                         .call = {.name = "row_number", .type = type_of(TYPE_BIGINT)},
+                         .partition_key_count = partition_key_count,
+                         .frame = FRAME_DEFAULT};
+}
+
+bool window_call_spans_partition(const window_call *call) {
+    frame_shape frame = call->frame;
+    bool all_are_peers =
+        frame.unit != FRAME_ROWS && call->peer_key_count == call->partition_key_count;
+    for (size_t side = 0; side < 2; side++)
+        if (frame_edge_has_offset(frame.edges[side]) ||
+            (frame.edges[side] == FRAME_CURRENT_ROW && !all_are_peers))
+            return false;
+    return frame.exclusion == FRAME_EXCLUDE_NONE;
+}
+
 bool window_call_reads_peers(const window_call *call) {
     if (call->function < WINDOW_FIRST_VALUE)
         return call->function >= WINDOW_RANK && call->function <= WINDOW_CUME_DIST;

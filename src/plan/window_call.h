@@ -63,6 +63,10 @@ static inline bool frame_shape_equal(frame_shape a, frame_shape b) {
     return a.unit == b.unit && a.edges[0] == b.edges[0] && a.edges[1] == b.edges[1] &&
            a.exclusion == b.exclusion;
 }
+/* A row_number(), still without the keys of its order. */
+window_call window_row_number(uint32_t partition_key_count);
+/* Whether each row's frame is its whole partition. */
+bool window_call_spans_partition(const window_call *call);
 /* Whether the result depends on which rows are peers, beyond the order that they come in. */
 bool window_call_reads_peers(const window_call *call);
 

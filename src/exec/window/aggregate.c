@@ -2,20 +2,6 @@
 
 #include "vector/selection.h"
 
-static volley_status slice_vector(const vector *column, size_t first, size_t count, arena *scratch,
-                                  vector *out, volley_error *err) {
-    *out = *column;
-    if (column->shape == VECTOR_CONSTANT) return VOLLEY_OK;
-    out->values = (const char *)column->values + first * storage_width(column->storage);
-    if (!column->validity) return VOLLEY_OK;
-    const uint64_t *words = column->validity + first / 64;
-    uint64_t *validity = ALLOC(scratch, uint64_t, bitmap_words(count));
-    for (size_t i = 0; i < bitmap_words(count); i++) /* The last read may be of padding. */
-        validity[i] = (uint64_t)(LOAD(uint128, words + i) >> first % 64);
-    out->validity = validity;
-    return VOLLEY_OK;
-}
-
 static volley_status apply_filter(const vector *filter, size_t arg_count, arena *scratch,
                                   window_slice *slice, volley_error *err) {
     vector flags;
@@ -39,13 +25,21 @@ volley_status window_read_slice(const window_job *job, window_reader *reader, si
     *out = (window_slice){end, end - first, ALLOC(scratch, vector, call->args.count)};
     first -= piece->first;
     for (uint32_t i = 0; i < call->args.count; i++)
-        TRY(slice_vector(window_operand_in(&job->args[i], piece), first, out->count, scratch,
-                         &out->args[i], err));
+        TRY(window_slice_vector(window_operand_in(&job->args[i], piece), first, out->count, scratch,
+                                &out->args[i], err));
     if (!call->filter) return VOLLEY_OK;
     vector filter;
-    TRY(slice_vector(window_operand_in(&job->filter, piece), first, out->count, scratch, &filter,
-                     err));
+    TRY(window_slice_vector(window_operand_in(&job->filter, piece), first, out->count, scratch,
+                            &filter, err));
     return apply_filter(&filter, call->args.count, scratch, out, err);
+}
+
+volley_status window_finish_state(const aggregate_call *call, const char *state, arena *scratch,
+                                  value *out, volley_error *err) {
+    vector result;
+    TRY(call->steps->finish(call, state, window_state_bytes(call), 1, scratch, &result, err));
+    *out = vector_get(&result, 0);
+    return VOLLEY_OK;
 }
 
 /* Drops each frame that equals the one before, and writes where each row's frame then is. */

@@ -1,8 +1,8 @@
 /* aggregate.h: aggregates over frames, through their steps alone.
  *
  * One whose states merge in constant time gets each frame from a few states that frames share
- * (segments.c and frame_sums.c). One with DISTINCT, or whose state grows with its input, has a
- * single state that moves from frame to frame (sliding.c). */
+ * (segments.c and frame_sums.c). One with DISTINCT, or whose state is a log, moves from frame to
+ * frame (sliding.c). */
 #pragma once
 #include "exec/window/window.h"
 
@@ -18,13 +18,23 @@ typedef struct window_slice {
 MUST_USE volley_status window_read_slice(const window_job *job, window_reader *reader, size_t first,
                                          size_t end, window_slice *out, volley_error *err);
 
-static inline size_t window_state_bytes(const window_job *job) {
-    return ROUND_UP(job->call->call.steps->state_size, sizeof(uint64_t));
+static inline size_t window_state_bytes(const aggregate_call *call) {
+    return ROUND_UP(call->steps->state_size, sizeof(uint64_t));
 }
 
 static inline bool window_slides(const window_call *call) {
-    return call->call.is_distinct || call->call.steps->holds_log;
+    return call->function == WINDOW_AGGREGATE &&
+           (call->call.is_distinct || call->call.steps->holds_log);
 }
+
+/* Whether a state stays small however many rows it has seen. */
+static inline bool window_state_is_bounded(const aggregate_call *call) {
+    return !call->is_distinct && (!call->steps->holds_log || call->steps->bounded_log_bytes);
+}
+
+/* The result borrows from the state and from `scratch`. */
+MUST_USE volley_status window_finish_state(const aggregate_call *call, const char *state,
+                                           arena *scratch, value *out, volley_error *err);
 
 /* Segment i is the rows from edges[i] up to edges[i + 1]. */
 typedef struct window_segments {

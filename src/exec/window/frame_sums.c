@@ -176,7 +176,7 @@ static volley_status add_runs(const frame_runs *self, aggregate_states results, 
 volley_status window_sum_frames(const window_pass *pass, const window_frames *frames, vector *out,
                                 volley_error *err) {
     const aggregate_call *call = &pass->job->call->call;
-    size_t stride = window_state_bytes(pass->job);
+    size_t stride = window_state_bytes(&pass->job->call->call);
     aggregate_states results = {NEW_ARRAY(pass->scratch, char, frames->count *stride), stride, NULL,
                                 frames->count};
     for (const row_spans *part = frames->parts; part < frames->parts + frames->part_count; part++) {

@@ -19,12 +19,6 @@ static volley_status load(window_reader *self, size_t index, window_piece *into,
     return VOLLEY_OK;
 }
 
-volley_status window_reader_pin(window_reader *self, size_t index, const window_piece **out,
-                                volley_error *err) {
-    *out = self->latest = self->pieces;
-    return load(self, index, self->pieces, err);
-}
-
 static size_t find_piece(const row_store *store, size_t row) {
     size_t index = 0;
     for (size_t span = store->piece_count; span > 1; span -= span / 2)
@@ -32,8 +26,39 @@ static size_t find_piece(const row_store *store, size_t row) {
     return index;
 }
 
+volley_status window_slice_vector(const vector *column, size_t first, size_t count, arena *scratch,
+                                  vector *out, volley_error *err) {
+    *out = *column;
+    if (column->shape == VECTOR_CONSTANT) return VOLLEY_OK;
+    out->values = (const char *)column->values + first * storage_width(column->storage);
+    if (!column->validity) return VOLLEY_OK;
+    const uint64_t *words = column->validity + first / 64;
+    uint64_t *validity = ALLOC(scratch, uint64_t, bitmap_words(count));
+    for (size_t i = 0; i < bitmap_words(count); i++) /* The last read may be of padding. */
+        validity[i] = (uint64_t)(LOAD(uint128, words + i) >> first % 64);
+    out->validity = validity;
+    return VOLLEY_OK;
+}
+
+volley_status window_reader_pin(window_reader *self, size_t first, size_t end,
+                                const window_piece **out, volley_error *err) {
+    window_piece *piece = self->pieces;
+    *out = self->latest = piece;
+    TRY(load(self, find_piece(self->spool->store, first), piece, err));
+    piece->end = MIN(piece->end, end);
+    piece->rows.row_count = (uint32_t)(piece->end - first);
+    if (piece->first == first) return VOLLEY_OK;
+    vector *columns = ALLOC(piece->memory, vector, piece->rows.column_count);
+    for (uint32_t i = 0; i < piece->rows.column_count; i++)
+        TRY(window_slice_vector(&piece->rows.columns[i], first - piece->first,
+                                piece->rows.row_count, piece->memory, &columns[i], err));
+    piece->rows.columns = columns;
+    piece->first = first;
+    return VOLLEY_OK;
+}
+
 volley_status window_reader_move(window_reader *self, size_t row, volley_error *err) {
-    TRY(cancel_check(self->spool->node->options->cancel, err));
+    TRY(cancel_poll(err));
     window_piece *found = NULL, *oldest = &self->pieces[1];
     for (window_piece *piece = self->pieces; piece < self->pieces + READER_PIECES; piece++) {
         if (row >= piece->first && row < piece->end) found = piece;

@@ -20,11 +20,15 @@ typedef struct window_reader {
     arena *scratch; /* For whoever works on one piece, and resets it first. */
 } window_reader;
 
+/* Some rows of a flat or constant vector. Borrows from it and from `scratch`. */
+MUST_USE volley_status window_slice_vector(const vector *column, size_t first, size_t count,
+                                           arena *scratch, vector *out, volley_error *err);
+
 /* The reader lives in `owner`. */
 MUST_USE volley_status window_reader_init(window_reader *self, const spill_spool *spool,
                                           arena *owner, volley_error *err);
-/* Loads a piece of the spool, which stays until the next call. */
-MUST_USE volley_status window_reader_pin(window_reader *self, size_t index,
+/* Loads the rows from `first` towards `end` that one piece holds. They stay until the next call. */
+MUST_USE volley_status window_reader_pin(window_reader *self, size_t first, size_t end,
                                          const window_piece **out, volley_error *err);
 
 MUST_USE volley_status window_reader_move(window_reader *self, size_t row, volley_error *err);

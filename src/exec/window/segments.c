@@ -3,11 +3,14 @@
  * so it stays in memory when the rows do not. */
 #include "exec/window/aggregate.h"
 
+#include "exec/spill/share.h"
+
 enum {
     FANOUT = 16,
     LEVELS_MAX = 8,
-    LEAF_BYTES_MAX = 8 << 20, /* Of all the leaves of a node's trees. */
-    LEAF_COUNT_MIN = 1024,    /* That each tree may have all the same. */
+    LEAF_BYTES_MAX = 64 << 20, /* Of all the leaves of a node's trees. */
+    SHARE_DIVISOR = 16,
+    LEAF_COUNT_MIN = 1024, /* That each tree may have all the same. */
     LEAVES_PER_BATCH = 16,
 };
 
@@ -34,7 +37,8 @@ static volley_status update_segments(segment_filler *self, const window_slice *s
     const size_t *edges = self->segments->edges;
     arena *scratch = self->reader->scratch;
     while (edges[self->segment + 1] <= self->first) self->segment++;
-    aggregate_states states = {.stride = window_state_bytes(self->job), .group_count = 1};
+    aggregate_states states = {.stride = window_state_bytes(&self->job->call->call),
+                               .group_count = 1};
     states.base = self->segments->states + self->segment * states.stride;
     if (edges[self->segment + 1] < slice->end) {
         uint32_t *groups = ALLOC(scratch, uint32_t, slice->end - self->first), group = 0;
@@ -71,7 +75,7 @@ static volley_status add_rows(segment_filler *self, size_t first, size_t end, vo
 static volley_status merge_nodes(const state_tree *tree, size_t level, size_t first, size_t end,
                                  char *into, aggregate_memory memory, volley_error *err) {
     const aggregate_call *call = &tree->job->call->call;
-    size_t stride = window_state_bytes(tree->job);
+    size_t stride = window_state_bytes(&tree->job->call->call);
     return call->steps->merge(call, (aggregate_states){into, stride, NULL, 1},
                               tree->levels[level] + first * stride, stride, end - first, memory,
                               err);
@@ -94,7 +98,7 @@ static volley_status add_long_segment(segment_filler *self, size_t segment, voll
     TRY(add_rows(self, edges[0], first_leaf * tree->leaf_rows, err));
     TRY(read_pending(self, err));
     TRY(merge_span(tree, 0, first_leaf, end_leaf,
-                   self->segments->states + segment * window_state_bytes(self->job),
+                   self->segments->states + segment * window_state_bytes(&self->job->call->call),
                    (aggregate_memory){self->heap, self->reader->scratch}, err));
     return add_rows(self, end_leaf * tree->leaf_rows, edges[1], err);
 }
@@ -119,8 +123,11 @@ static bool is_within_partition(const window_job *job, size_t first, size_t end)
 static volley_status plan_leaves(void *state, size_t *task_count, volley_error *err) {
     state_tree *self = state;
     exec_node *node = self->owner->node;
-    size_t row_count = self->owner->spool->store->row_count, stride = window_state_bytes(self->job);
-    size_t most = MAX(LEAF_BYTES_MAX / stride / self->owner->job_count, LEAF_COUNT_MIN);
+    size_t row_count = self->owner->spool->store->row_count,
+           stride = window_state_bytes(&self->job->call->call);
+    size_t bytes = MIN(spill_share(node) / SHARE_DIVISOR, LEAF_BYTES_MAX) / self->owner->job_count;
+    size_t leaf_bytes = stride + self->job->call->call.steps->bounded_log_bytes;
+    size_t most = MAX(bytes / leaf_bytes, LEAF_COUNT_MIN);
     self->leaf_rows = MAX(node->options->batch_rows / LEAVES_PER_BATCH, 2);
     while (row_count / self->leaf_rows > most) self->leaf_rows *= 2;
     self->leaf_count = row_count / self->leaf_rows;
@@ -140,7 +147,8 @@ static volley_status fill_leaves(void *state, exec_task task, volley_error *err)
     for (size_t i = 0; i < leaves.count; i++)
         is_wanted[i] = is_within_partition(self->job, edges[i], edges[i + 1]);
     window_segments segments = {leaves.count, edges, is_wanted,
-                                self->levels[0] + leaves.first * window_state_bytes(self->job)};
+                                self->levels[0] +
+                                    leaves.first * window_state_bytes(&self->job->call->call)};
     return window_fill_segments(self->job, &self->owner->readers[task.worker], &segments,
                                 &self->owner->node->worker_memory[task.worker], err);
 }
@@ -155,9 +163,10 @@ static volley_status fill_branches(void *state, UNUSED size_t *task_count, volle
         rows *= FANOUT;
         for (size_t i = 0; i < count; i++) {
             if (!is_within_partition(self->job, i * rows, (i + 1) * rows)) continue;
+            TRY(cancel_poll(err));
             arena_reset(&scratch);
             TRY(merge_nodes(self, level - 1, i * FANOUT, (i + 1) * FANOUT,
-                            self->levels[level] + i * window_state_bytes(self->job),
+                            self->levels[level] + i * window_state_bytes(&self->job->call->call),
                             (aggregate_memory){heap, &scratch}, err));
         }
     }
@@ -180,7 +189,7 @@ volley_status window_add_tree(exec_builder *builder, window *owner, window_job *
                               volley_error *err) {
     static const exec_step leaves = {plan_leaves, fill_leaves}, branches = {fill_branches};
     const window_call *call = job->call;
-    if (call->function != WINDOW_AGGREGATE || window_slides(call) ||
+    if (call->function != WINDOW_AGGREGATE || !window_state_is_bounded(&call->call) ||
         stays_near(call, builder->options->batch_rows))
         return VOLLEY_OK;
     state_tree *self = NEW(builder->owner, state_tree);

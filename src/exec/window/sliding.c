@@ -1,9 +1,10 @@
 /* An aggregate whose one state moves from frame to frame. It takes the rows that enter the frame
  * and gives back those that leave. If it cannot, or if that is more work, it starts afresh. */
 #include "exec/aggregate/group_table.h"
-#include "exec/window/aggregate.h"
+#include "exec/window/bag.h"
 
-enum { STALE_VALUES_MIN = 1024 };
+/* Rows that have left still take memory, so after this many the state starts afresh. */
+enum { LEFT_ROWS_PER_HELD = 2, LEFT_ROWS_MIN = 256 };
 
 /* Rows, as runs that ascend and do not touch. */
 typedef struct row_set {
@@ -15,10 +16,13 @@ typedef struct row_set {
 
 typedef struct slider {
     const window_job *job;
+    const aggregate_call *call;
     window_reader *reader;
     row_set held;
+    size_t left_count;
     arena *heap;
-    char *state; /* NULL before the first frame. */
+    char *state;     /* NULL before the first frame. */
+    window_bag *bag; /* If not NULL, it stands in for the state. */
     /* Under DISTINCT, how many of the held rows have each value. The state sees each once. */
     group_layout layout;
     group_table copies;
@@ -47,48 +51,80 @@ static row_set row_set_without(const row_set *set, const row_set *other) {
     return rest;
 }
 
-/* Keeps the rows of the slice that are the first of their value to enter, or the last to leave. */
+/* Keeps the rows of the slice that are the first of their value to enter, or the last to leave, and
+ * gives the numbers of their values. */
 static volley_status keep_changes(slider *self, bool is_entering, window_slice *slice,
-                                  volley_error *err) {
+                                  uint32_t **out, volley_error *err) {
     arena *scratch = self->reader->scratch;
-    const char *keys;
+    size_t key_bytes = self->layout.key_bytes, kept = 0;
     uint32_t *rows = ALLOC(scratch, uint32_t, slice->count);
+    uint32_t *numbers = *out = ALLOC(scratch, uint32_t, slice->count);
+    const char *keys;
     TRY(group_layout_pack(&self->layout, slice->args, slice->count, scratch, &keys, err));
-    TRY(group_table_find(&self->copies, keys, self->layout.key_bytes, slice->count, rows, err));
-    size_t kept = 0;
+    TRY(group_table_find(&self->copies, keys, key_bytes, slice->count, numbers, err));
     for (uint32_t i = 0; i < slice->count; i++) {
-        size_t *copies =
-            (size_t *)(group_table_row(&self->copies, rows[i]) + self->layout.key_bytes);
+        size_t *copies = (size_t *)(group_table_row(&self->copies, numbers[i]) + key_bytes);
         rows[kept] = i;
+        numbers[kept] = numbers[i];
         kept += is_entering ? ++*copies == 1 : --*copies == 0;
     }
-    slice->count = kept;
-    for (uint32_t i = 0; kept && i < self->job->call->call.args.count; i++)
+    for (uint32_t i = 0; kept && kept < slice->count && i < self->call->args.count; i++)
         TRY(vector_gather(&slice->args[i], rows, kept, scratch, &slice->args[i], err));
+    slice->count = kept;
     return VOLLEY_OK;
 }
 
-static volley_status apply(slider *self, const row_set *rows, bool is_entering, volley_error *err) {
-    const aggregate_call *call = &self->job->call->call;
+static volley_status apply_slice(slider *self, window_slice *slice, bool is_entering,
+                                 volley_error *err) {
+    const aggregate_call *call = self->call;
+    arena *scratch = self->reader->scratch;
+    uint32_t *numbers = NULL;
+    if (call->is_distinct && slice->count)
+        TRY(keep_changes(self, is_entering, slice, &numbers, err));
+    if (!slice->count) return VOLLEY_OK;
+    if (self->bag)
+        return self->bag->ops->change(self->bag, slice, numbers, is_entering, scratch, err);
     aggregate_update *step = is_entering ? call->steps->update : call->steps->retract;
-    aggregate_states states = {self->state, window_state_bytes(self->job), NULL, 1};
-    aggregate_memory memory = {self->heap, self->reader->scratch};
+    return step(call, (aggregate_states){self->state, window_state_bytes(call), NULL, 1},
+                slice->args, slice->count, (aggregate_memory){self->heap, scratch}, err);
+}
+
+static volley_status apply(slider *self, const row_set *rows, bool is_entering, volley_error *err) {
     for (size_t i = 0; i < rows->run_count; i++) {
-        window_slice slice = {.end = rows->runs[i].begin};
-        while (slice.end < rows->runs[i].end) {
-            TRY(window_read_slice(self->job, self->reader, slice.end, rows->runs[i].end, &slice,
-                                  err));
-            if (call->is_distinct && slice.count) TRY(keep_changes(self, is_entering, &slice, err));
-            if (slice.count) TRY(step(call, states, slice.args, slice.count, memory, err));
+        size_t edges[] = {rows->runs[i].begin, rows->runs[i].end};
+        if (is_entering && self->job->tree) {
+            window_segments run = {1, edges, &(bool){true}, self->state};
+            TRY(window_fill_segments(self->job, self->reader, &run, self->heap, err));
+            continue;
+        }
+        for (window_slice slice = {.end = edges[0]}; slice.end < edges[1];) {
+            TRY(window_read_slice(self->job, self->reader, slice.end, edges[1], &slice, err));
+            TRY(apply_slice(self, &slice, is_entering, err));
         }
     }
     return VOLLEY_OK;
 }
 
+/* NULL if a plain state does as well. */
+static const window_bag_ops *choose_bag(const window_call *call) {
+    const aggregate_steps *steps = call->call.steps;
+    if (steps->retract || window_call_spans_partition(call)) return NULL;
+    if (steps->finish_ranked) return &window_ranked_bag;
+    bool only_grows = call->frame.edges[0] == FRAME_UNBOUNDED_PRECEDING && !call->frame.exclusion;
+    return call->call.is_distinct && !steps->holds_string && !only_grows ? &window_distinct_bag
+                                                                         : NULL;
+}
+
 static volley_status start_afresh(slider *self, const row_set *frame, volley_error *err) {
+    const window_bag_ops *ops = choose_bag(self->job->call);
     arena_reset(self->heap);
-    self->state = NEW_ARRAY(self->heap, char, window_state_bytes(self->job));
-    if (self->job->call->call.is_distinct) TRY(group_table_clear(&self->copies, 0, err));
+    self->left_count = 0;
+    self->state = NEW_ARRAY(self->heap, char, window_state_bytes(self->call));
+    if (ops) {
+        self->bag = NEED(arena_alloc_zeroed(self->heap, ops->size));
+        *self->bag = (window_bag){ops, self->call, self->heap};
+    }
+    if (self->call->is_distinct) TRY(group_table_clear(&self->copies, 0, err));
     return apply(self, frame, true, err);
 }
 
@@ -96,41 +132,40 @@ static bool can_move(const slider *self, const row_set *frame, const row_set *le
                      const row_set *entering) {
     const row_set *held = &self->held;
     if (!held->row_count) return false;
-    if (!self->job->call->call.steps->retract) /* The order of the rows may matter too. */
+    if (!self->bag && !self->call->steps->retract) /* The order of the rows may matter too. */
         return !leaving->row_count &&
                entering->runs[0].begin >= held->runs[held->run_count - 1].end;
     return leaving->row_count + entering->row_count < frame->row_count &&
-           self->copies.group_count < 2 * frame->row_count + STALE_VALUES_MIN;
+           self->left_count < LEFT_ROWS_PER_HELD * frame->row_count + LEFT_ROWS_MIN;
 }
 
 static volley_status move_to(slider *self, const row_set *frame, volley_error *err) {
-    const aggregate_call *call = &self->job->call->call;
     row_set leaving = row_set_without(&self->held, frame);
     row_set entering = row_set_without(frame, &self->held);
     if (self->state && !leaving.row_count && !entering.row_count) return VOLLEY_OK;
     if (can_move(self, frame, &leaving, &entering)) {
         TRY(apply(self, &leaving, false, err));
         TRY(apply(self, &entering, true, err));
+        self->left_count += leaving.row_count;
     } else {
         TRY(start_afresh(self, frame, err));
     }
     self->held = *frame;
-    vector result;
     arena_reset(self->result_memory);
-    TRY(call->steps->finish(call, self->state, window_state_bytes(self->job), 1,
-                            self->result_memory, &result, err));
-    self->result = vector_get(&result, 0);
-    return VOLLEY_OK;
+    if (self->bag)
+        return self->bag->ops->finish(self->bag, self->result_memory, &self->result, err);
+    return window_finish_state(self->call, self->state, self->result_memory, &self->result, err);
 }
 
 static volley_status open_slider(const window_pass *pass, volley_error *err) {
     arena *memory = pass->memory;
     slider *self = NEW(memory, slider);
     *self = (slider){.job = pass->job,
+                     .call = &pass->job->call->call,
                      .reader = pass->reader,
                      .heap = NEED(arena_new_child(memory, memory->budget)),
                      .result_memory = NEED(arena_new_child(memory, memory->budget))};
-    TRY(group_layout_init(&self->layout, memory, pass->job->call->call.args, sizeof(size_t), err));
+    TRY(group_layout_init(&self->layout, memory, self->call->args, sizeof(size_t), err));
     TRY(group_table_init(&self->copies, &self->layout, memory, self->heap, err));
     *pass->kept = self;
     return VOLLEY_OK;
@@ -140,7 +175,7 @@ volley_status window_slide(const window_pass *pass, const window_frames *frames,
                            volley_error *err) {
     if (!*pass->kept) TRY(open_slider(pass, err));
     slider *self = *pass->kept;
-    *out = vector_flat(pass->job->call->call.type, NULL, NULL);
+    *out = vector_flat(self->call->type, NULL, NULL);
     size_t width = storage_width(out->storage);
     char *values = NEW_ARRAY(pass->results, char, frames->count *width);
     uint64_t *validity = NEED(validity_new(pass->results, frames->count));
@@ -149,7 +184,7 @@ volley_status window_slide(const window_pass *pass, const window_frames *frames,
         row_set frame = {0};
         for (size_t part = 0; part < frames->part_count; part++)
             row_set_add(&frame, frames->parts[part].begin[i], frames->parts[part].end[i]);
-        TRY(cancel_check(pass->reader->spool->node->options->cancel, err));
+        TRY(cancel_poll(err));
         TRY(move_to(self, &frame, err));
         if (self->result.is_null) {
             bitmap_clear(validity, i);

@@ -5,12 +5,13 @@ enum { PIECES_PER_MORSEL = 16 };
 
 typedef struct window_source {
     const window *owner;
+    const row_marks *whole;    /* If not NULL, a morsel is made of whole runs of these. */
     const uint32_t *positions; /* Of the output, among the spool's columns and then the results. */
 } window_source;
 
 typedef struct window_local {
     exec_local base;
-    size_t next_piece;
+    size_t next_row, end_row; /* Of the morsel. */
     arena *call_scratch;
     void **kept; /* By job. */
 } window_local;
@@ -54,20 +55,32 @@ static volley_status compute(window_pass *pass, vector *out, volley_error *err) 
     return function >= WINDOW_LAG ? window_navigate(pass, out, err) : window_rank(pass, out, err);
 }
 
+static size_t morsel_start(const window_source *source, size_t morsel) {
+    const row_store *store = source->owner->spool->store;
+    if (morsel * PIECES_PER_MORSEL >= store->piece_count) return store->row_count;
+    size_t row = store->pieces[morsel * PIECES_PER_MORSEL]->first_row;
+    if (!source->whole) return row;
+    return row_marks_find(source->whole, row_marks_before(source->whole, row), row);
+}
+
 static volley_status source_process(exec_local *base, UNUSED const batch *input, batch *output,
                                     volley_error *err) {
     window_local *local = (window_local *)base;
     const window_source *source = base->op->state;
     const window *self = source->owner;
     const row_store *store = self->spool->store;
-    row_range pieces = row_range_part(base->morsel, PIECES_PER_MORSEL, store->piece_count);
-    if (!base->is_resumed) local->next_piece = 0;
+    if (!base->is_resumed) {
+        local->next_row = morsel_start(source, base->morsel);
+        local->end_row = morsel_start(source, base->morsel + (size_t)1);
+        if (local->next_row == local->end_row) return VOLLEY_OK;
+    }
     window_pass pass = {.reader = &self->readers[base->worker],
                         .scratch = local->call_scratch,
                         .results = base->scratch,
                         .memory = base->memory};
-    TRY(window_reader_pin(pass.reader, pieces.first + local->next_piece++, &pass.piece, err));
-    if (local->next_piece < pieces.count) base->flow = FLOW_AGAIN;
+    TRY(window_reader_pin(pass.reader, local->next_row, local->end_row, &pass.piece, err));
+    local->next_row = pass.piece->end;
+    if (local->next_row < local->end_row) base->flow = FLOW_AGAIN;
     pass.first = pass.piece->first;
     pass.count = pass.piece->rows.row_count;
 
@@ -116,6 +129,21 @@ static volley_status prepare_job(exec_builder *builder, window *self, const wind
     return want_starts(builder, self, call->peer_key_count, &job->peers, err);
 }
 
+/* A state that slides and takes in a whole partition would be built by each worker that had a part
+ * of that. So such a partition goes to one. */
+static const row_marks *find_unshared_partitions(const window *self) {
+    uint32_t key_count = UINT32_MAX;
+    for (const window_job *job = self->jobs; job < self->jobs + self->job_count; job++) {
+        const frame_edge *edges = job->call->frame.edges;
+        bool is_long = edges[0] == FRAME_UNBOUNDED_PRECEDING ||
+                       edges[1] == FRAME_UNBOUNDED_FOLLOWING ||
+                       window_call_spans_partition(job->call);
+        if (is_long && window_slides(job->call) && !window_state_is_bounded(&job->call->call))
+            key_count = MIN(key_count, job->call->partition_key_count);
+    }
+    return key_count == UINT32_MAX ? NULL : self->starts[key_count];
+}
+
 static volley_status prepare(exec_builder *builder, window *self, window_source *source,
                              volley_error *err) {
     const plan_node *plan = self->node->plan;
@@ -123,13 +151,15 @@ static volley_status prepare(exec_builder *builder, window *self, window_source 
     LIST_EACH (key, plan->window.keys) LIST_PUSH(builder->owner, &keys, key->column);
     LIST_EACH (column, spooled) LIST_PUSH(builder->owner, &offered, *column);
     LIST_EACH (column, plan->window.results) LIST_PUSH(builder->owner, &offered, *column);
-    *source = (window_source){self, NEED(exec_positions(builder, offered, plan->columns))};
+    *source =
+        (window_source){self, .positions = NEED(exec_positions(builder, offered, plan->columns))};
     self->key_positions = NEED(exec_positions(builder, spooled, keys));
     self->starts = NEW_ARRAY(builder->owner, row_marks *, keys.count + 1);
     self->job_count = plan->window.calls.count;
     self->jobs = ALLOC(builder->owner, window_job, self->job_count);
     for (uint32_t i = 0; i < self->job_count; i++)
         TRY(prepare_job(builder, self, &plan->window.calls.items[i], &self->jobs[i], err));
+    source->whole = find_unshared_partitions(self);
     return spill_spool_create(self->node, "window", spooled, &self->spool, err);
 }
 

@@ -81,7 +81,8 @@ static bool result(void *out, const void *state, UNUSED const aggregate_call *ca
 }
 AGGREGATE_FINISH(finish, int64_t, result)
 
-static const aggregate_steps steps = AGGREGATE_LOG_STEPS(aggregate_log, update, merge, finish);
+static const aggregate_steps steps = AGGREGATE_LOG_STEPS(
+    aggregate_log, update, merge, finish, .bounded_log_bytes = 2 * sizeof(distinct_sketch));
 
 const aggregate_def aggregate_approx_distinct_defs[] = {
     {.name = "approx_count_distinct",

@@ -145,7 +145,8 @@ static volley_status result(value *out, const aggregate_call *call, const void *
 }
 FRACTIONS_FINISH(finish, result)
 
-static const aggregate_steps steps = AGGREGATE_LOG_STEPS(aggregate_log, update, merge, finish);
+static const aggregate_steps steps = AGGREGATE_LOG_STEPS(
+    aggregate_log, update, merge, finish, .bounded_log_bytes = 2 * sizeof(cluster) * CLUSTERS_MAX);
 
 static sql_type result_type(sql_type type) {
     switch (type.id) {

@@ -15,6 +15,7 @@ typedef struct contest {
 } contest;
 
 enum { VALUE = 1 << 0, KEY = 1 << 1 };
+enum { USUAL_RECORD_BYTES = 64 };
 
 static const sort_key *keys_of(const contest *rule, const aggregate_call *call) {
     return call->order.count ? call->order.items : &rule->key;
@@ -104,8 +105,8 @@ static volley_status finish(const aggregate_call *call, const char *states, size
 #define DEFINE_CONTEST(name, ...)                                                                  \
     static const contest name##_rule = {__VA_ARGS__};                                              \
     AGGREGATE_STEPS_WITH(name, &name##_rule, update, merge)                                        \
-    const aggregate_steps aggregate_##name##_steps =                                               \
-        AGGREGATE_LOG_STEPS(best_row, name##_update, name##_merge, finish)
+    const aggregate_steps aggregate_##name##_steps = AGGREGATE_LOG_STEPS(                          \
+        best_row, name##_update, name##_merge, finish, .bounded_log_bytes = USUAL_RECORD_BYTES)
 
 DEFINE_CONTEST(ordered_first, .required = 0);
 DEFINE_CONTEST(ordered_last, .takes_last = true);

@@ -55,7 +55,8 @@ static volley_status make_call(arena *owner, const aggregate_def *row, const exp
                            .steps = row->steps,
                            .type = type_of(row->result),
                            .counts = row->counts,
-                           .ignores_duplicates = row->ignores_duplicates};
+                           .ignores_duplicates = row->ignores_duplicates,
+                           .ignores_order = row->ignores_order || row->steps->retract};
     size_t count = aggregate_param_count(row);
     for (size_t i = 0; i < count; i++) {
         const expr *arg;
@@ -161,6 +162,5 @@ volley_status aggregate_bind_ordered(arena *owner, const char *name, expr_list a
                              "with DISTINCT, %s() can be ordered only by its arguments", name);
     if (row->is_ordered_set && order.items[0].descending)
         LIST_EACH (fraction, out->constants) fraction->as.f64 = -fraction->as.f64;
-    return row->ignores_order || row->steps->retract ? VOLLEY_OK
-                                                     : add_order(owner, row, order, out, err);
+    return out->ignores_order ? VOLLEY_OK : add_order(owner, row, order, out, err);
 }

@@ -98,6 +98,8 @@ static volley_status best_merge(const sort_key *key, const aggregate_call *call,
     return VOLLEY_OK;
 }
 
+enum { USUAL_BEST_BYTES = 4096 };
+
 #define DEFINE_BEST(name, is_descending)                                                           \
     static const sort_key name##_key = {.descending = (is_descending)};                            \
     AGGREGATE_STEPS_WITH(name, &name##_key, best_update, best_merge)                               \
@@ -108,8 +110,9 @@ static volley_status best_merge(const sort_key *key, const aggregate_call *call,
         return list_make(best.columns, 0, best.row_count, memory.heap, out, err);                  \
     }                                                                                              \
     AGGREGATE_LOG_FINISH(name##_finish, name##_result)                                             \
-    static const aggregate_steps name##_steps = AGGREGATE_LOG_STEPS(                               \
-        best_values, name##_update, name##_merge, name##_finish, .depends_on_constants = true)
+    static const aggregate_steps name##_steps =                                                    \
+        AGGREGATE_LOG_STEPS(best_values, name##_update, name##_merge, name##_finish,               \
+                            .depends_on_constants = true, .bounded_log_bytes = USUAL_BEST_BYTES)
 
 DEFINE_BEST(least, false);
 DEFINE_BEST(greatest, true);

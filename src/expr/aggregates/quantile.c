@@ -38,7 +38,20 @@ typedef struct sample {
     sql_type type;
     const char *values;
     size_t count;
+    const aggregate_ranking *ranking; /* If not NULL, it has the values. */
 } sample;
+
+static volley_status find_ranks(value *out, const sample *all, const uint32_t *ranks, size_t count,
+                                arena *scratch, volley_error *err) {
+    if (!all->ranking)
+        return ranks_find(out, all->type, all->values, all->count, ranks, count, scratch, err);
+    for (size_t i = 0; i < count; i++) {
+        out[i] = (value){.type = all->type};
+        memcpy(&out[i].as, all->ranking->find(all->ranking->context, ranks[i]),
+               storage_width(type_storage(all->type)));
+    }
+    return VOLLEY_OK;
+}
 
 static volley_status open_sample(const aggregate_call *call, const aggregate_log *log,
                                  arena *scratch, sample *out, volley_error *err) {
@@ -57,17 +70,35 @@ static uint32_t discrete_rank(double fraction, size_t count) {
     return (uint32_t)(signbit(fraction) ? count - MAX(needed, 1) : MAX(needed, 1) - 1);
 }
 
-static volley_status discrete_result(value *out, const aggregate_call *call, const void *state,
-                                     arena *scratch, volley_error *err) {
-    sample all;
-    TRY(open_sample(call, state, scratch, &all, err));
+/* Defines the finish steps of a function that takes a sample: from a log, and from a ranking. */
+#define SAMPLE_FINISH(name, function)                                                              \
+    static volley_status name##_result(value *out, const aggregate_call *call, const void *state,  \
+                                       arena *scratch, volley_error *err) {                        \
+        sample all;                                                                                \
+        TRY(open_sample(call, state, scratch, &all, err));                                         \
+        return function(out, call, all, scratch, err);                                             \
+    }                                                                                              \
+    FRACTIONS_FINISH(name##_finish, name##_result)                                                 \
+    static volley_status name##_of_sample(value *out, const aggregate_call *call, const void *all, \
+                                          arena *scratch, volley_error *err) {                     \
+        return function(out, call, *(const sample *)all, scratch, err);                            \
+    }                                                                                              \
+    static volley_status name##_ranked(void *out, const aggregate_call *call,                      \
+                                       const aggregate_ranking *values, arena *scratch,            \
+                                       volley_error *err) {                                        \
+        sample all = {call->args.items[0]->type, NULL, values->count, values};                     \
+        return fractions_give(out, call, &all, name##_of_sample,                                   \
+                              (aggregate_memory){scratch, scratch}, err);                          \
+    }
+
+static volley_status pick_from_sample(value *out, const aggregate_call *call, sample all,
+                                      arena *scratch, volley_error *err) {
     uint32_t *ranks = ALLOC(scratch, uint32_t, call->constants.count);
     for (uint32_t i = 0; i < call->constants.count; i++)
         ranks[i] = discrete_rank(call->constants.items[i].as.f64, all.count);
-    return ranks_find(out, all.type, all.values, all.count, ranks, call->constants.count, scratch,
-                      err);
+    return find_ranks(out, &all, ranks, call->constants.count, scratch, err);
 }
-FRACTIONS_FINISH(discrete_finish, discrete_result)
+SAMPLE_FINISH(discrete, pick_from_sample)
 
 /* Truncated towards zero. Small numbers take DuckDB's roundings, to give its last digit. */
 static int128 decimal_between(int128 low, int128 high, double share) {
@@ -141,21 +172,14 @@ static volley_status interpolate_sample(value *out, const aggregate_call *call, 
         ranks[2 * i] = (uint32_t)(signbit(fraction) ? last - before : before);
         ranks[2 * i + 1] = (uint32_t)(signbit(fraction) ? last - after : after);
     }
-    TRY(ranks_find(pairs, all.type, all.values, all.count, ranks, 2 * count, scratch, err));
+    TRY(find_ranks(pairs, &all, ranks, 2 * count, scratch, err));
     for (size_t i = 0; i < count; i++) {
         out[i] = pairs[2 * i];
         if (shares[i] > 0) TRY(interpolate(call, &out[i], &pairs[2 * i + 1], shares[i], err));
     }
     return VOLLEY_OK;
 }
-
-static volley_status continuous_result(value *out, const aggregate_call *call, const void *state,
-                                       arena *scratch, volley_error *err) {
-    sample all;
-    TRY(open_sample(call, state, scratch, &all, err));
-    return interpolate_sample(out, call, all, scratch, err);
-}
-FRACTIONS_FINISH(continuous_finish, continuous_result)
+SAMPLE_FINISH(continuous, interpolate_sample)
 
 /* A distance that overflows saturates: it is too far out to be the median of them. */
 static void measure_distances(void *out, sample all, const value *from) {
@@ -188,10 +212,12 @@ static volley_status deviation_result(value *out, const aggregate_call *call, co
 }
 FRACTIONS_FINISH(deviation_finish, deviation_result)
 
-#define QUANTILE_STEPS(finish)                                                                     \
-    AGGREGATE_LOG_STEPS(aggregate_log, quantile_update, aggregate_log_merge, finish)
-static const aggregate_steps discrete_steps = QUANTILE_STEPS(discrete_finish),
-                             continuous_steps = QUANTILE_STEPS(continuous_finish),
+#define QUANTILE_STEPS(...)                                                                        \
+    AGGREGATE_LOG_STEPS(aggregate_log, quantile_update, aggregate_log_merge, __VA_ARGS__)
+static const aggregate_steps discrete_steps =
+                                 QUANTILE_STEPS(discrete_finish, .finish_ranked = discrete_ranked),
+                             continuous_steps = QUANTILE_STEPS(continuous_finish,
+                                                               .finish_ranked = continuous_ranked),
                              deviation_steps = QUANTILE_STEPS(deviation_finish);
 
 /* The type that has the values between two of this one, or TYPE_NULL. */

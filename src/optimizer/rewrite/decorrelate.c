@@ -26,26 +26,13 @@ static volley_status fresh_columns(opt_context *ctx, expr_list like, expr_list *
     return VOLLEY_OK;
 }
 
-static volley_status share_left_side(correlation *self, volley_error *err) {
-    opt_context *ctx = self->ctx;
-    shared_plan *plan = NEW(ctx->owner, shared_plan);
-    *plan = (shared_plan){
-        .id = ctx->plan->node_count++, .name = "outer rows", .root = self->join->inputs.items[0]};
-    plan_node *reader = NEED(plan_new_node(ctx->plan, PLAN_SHARED, NULL, NULL));
-    reader->shared.plan = plan;
-    TRY(opt_outputs(ctx, plan->root, &reader->columns, err));
-    TRY(opt_add_pin(ctx, &plan->root, reader->columns, err));
-    for (uint32_t i = 0; i < reader->columns.count; i++)
-        LIST_PUSH(ctx->owner, &reader->shared.positions, i);
-    self->join->inputs.items[0] = reader;
-    self->shared_left = plan;
-    return VOLLEY_OK;
-}
-
 static volley_status new_domain(correlation *self, plan_node **out, expr_list *tags,
                                 volley_error *err) {
     opt_context *ctx = self->ctx;
-    if (!self->shared_left) TRY(share_left_side(self, err));
+    if (!self->shared_left) {
+        TRY(opt_share(ctx, &self->join->inputs.items[0], "outer rows", err));
+        self->shared_left = self->join->inputs.items[0]->shared.plan;
+    }
     plan_node *reader = NEED(plan_new_node(ctx->plan, PLAN_SHARED, NULL, NULL));
     reader->shared.plan = self->shared_left;
     TRY(fresh_columns(ctx, self->outer, &reader->columns, err));

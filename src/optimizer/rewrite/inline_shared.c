@@ -4,8 +4,6 @@
 #include "optimizer/passes.h"
 #include "optimizer/properties.h"
 
-enum { CHEAP_NODES_MAX = 12 };
-
 typedef struct inliner {
     opt_context *ctx;
     id_map reader_counts;
@@ -18,16 +16,6 @@ static volley_status count_readers(inliner *self, const plan_node *node, volley_
     return id_map_put_number(self->ctx->scratch, &self->reader_counts, id, count + 1, err);
 }
 
-/* Whether the tree only streams rows from tables, and gives the same ones each time. */
-static bool is_cheap(const plan_node *node, int *budget) {
-    bool streams = node->kind == PLAN_SCAN || node->kind == PLAN_FILTER ||
-                   node->kind == PLAN_PROJECT || node->kind == PLAN_UNION_ALL;
-    if (!streams || --*budget < 0 || opt_node_is_volatile(node)) return false;
-    LIST_EACH (input, node->inputs)
-        if (!is_cheap(*input, budget)) return false;
-    return true;
-}
-
 static volley_status inline_readers(inliner *self, plan_node **slot, volley_error *err) {
     plan_node *node = *slot;
     LIST_EACH (input, node->inputs) TRY(inline_readers(self, input, err));
@@ -35,7 +23,7 @@ static volley_status inline_readers(inliner *self, plan_node **slot, volley_erro
     opt_context *ctx = self->ctx;
     plan_node *body = node->shared.plan->root;
     if (id_map_number(&self->reader_counts, node->shared.plan->id) > 1) {
-        if (!is_cheap(body, &(int){CHEAP_NODES_MAX})) return VOLLEY_OK;
+        if (!opt_is_cheap_to_repeat(body)) return VOLLEY_OK;
         TRY(plan_copy(ctx->plan, body, &body, err));
     }
     *slot = NEED(plan_new_node(ctx->plan, PLAN_PROJECT, body, NULL));

@@ -124,9 +124,7 @@ static volley_status narrow_window(pruner *self, plan_node *node, volley_error *
     TRY(find_wanted(self, node->window.results, &keep, err));
     LIST_KEEP(node->window.calls, i, keep[i]);
     LIST_KEEP(node->window.results, i, keep[i]);
-    node->window.keys.count = 0;
-    LIST_EACH (call, node->window.calls)
-        node->window.keys.count = MAX(node->window.keys.count, call->peer_key_count);
+    plan_window_trim_keys(node);
     return VOLLEY_OK;
 }
 

@@ -85,6 +85,7 @@ static volley_status use_bounds(opt_context *ctx, const plan_node *window, plan_
 /* `conditions` are those of the filter above, if there is one. */
 static volley_status plan_window(opt_context *ctx, plan_node *window, expr_list *conditions,
                                  volley_error *err) {
+    plan_window_trim_keys(window);
     if (!window->window.keys.count) return VOLLEY_OK;
     TRY(add_ordering(ctx, PLAN_SORT, window, window->window.keys, err));
     if (ctx->is_enabled && only_looks_back(window))

@@ -237,10 +237,7 @@ volley_status select_push_distinct_on(binder *b, order_term_list keys, order_ter
                                       plan_node **top, volley_error *err) {
     expr_list columns = (*top)->columns;
     sql_type type = type_of(TYPE_BIGINT);
-    window_use use = {.call = {.function = WINDOW_ROW_NUMBER,
-                               .call = {.name = "row_number", .type = type},
-                               .partition_key_count = keys.count,
-                               .frame = FRAME_DEFAULT},
+    window_use use = {.call = window_row_number(keys.count),
                       .result = NEED(plan_new_column(b->context, "row_number", type))};
     bool *is_key = NEW_ARRAY(b->owner, bool, columns.count);
     LIST_EACH (term, keys) {
