@@ -240,3 +240,42 @@ LARGE_QUERIES = {
 @pytest.mark.parametrize("name", LARGE_QUERIES)
 def test_a_large_query_is_planned(volley, name):
     assert volley.query(LARGE_QUERIES[name]).column(0).to_pylist() == [3]
+
+
+def test_windows_whose_keys_begin_alike_share_a_sort(explain):
+    calls = [
+        "avg(amount) OVER (PARTITION BY item, shop)",
+        "rank() OVER (PARTITION BY shop ORDER BY item, sale)",
+        "lag(amount) OVER (PARTITION BY shop ORDER BY item)",
+        "rank() OVER (ORDER BY amount) AS unused",
+    ]
+    lines = explain(f"SELECT * EXCLUDE (unused) FROM (SELECT {', '.join(calls)} FROM sales)")
+    assert only(lines, "sort").endswith("keys: shop, item, sale")
+
+
+def test_only_a_filter_on_partition_keys_passes_a_window(explain):
+    lines = explain(
+        "FROM (SELECT *, rank() OVER (PARTITION BY shop ORDER BY sale) FROM sales)"
+        " WHERE shop = 7 AND sale > 5"
+    )
+    assert only(lines, "scan").endswith("filters: shop = 7")
+
+
+def test_a_bound_on_a_row_number_limits_the_sort(explain):
+    lines = explain(
+        "FROM sales QUALIFY row_number() OVER (PARTITION BY shop ORDER BY amount DESC) <= 2"
+    )
+    assert only(lines, "sort").endswith("partition keys: 1  limit: 2")
+    assert only(lines, "shortlist") and not starting(lines, "window")
+
+
+def test_a_bound_on_a_rank_spares_the_sort_most_rows(explain):
+    lines = explain(
+        "ANALYZE FROM sales QUALIFY rank() OVER (PARTITION BY shop % 4 ORDER BY sale) <= 10"
+    )
+    assert int(re.search(r"rows: (\d+)", only(lines, "sort"))[1]) < SALES / 10
+
+
+def test_an_aggregate_over_whole_partitions_needs_no_sort(explain):
+    lines = explain("SELECT sale, amount / sum(amount) OVER (PARTITION BY shop) FROM sales")
+    assert only(lines, "aggregate") and not starting(lines, ("sort", "window"))

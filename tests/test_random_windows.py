@@ -5,6 +5,7 @@ import math
 import os
 import random
 import re
+from pathlib import Path
 
 import pytest
 
@@ -156,11 +157,7 @@ def select(calls):
     return f"SELECT {', '.join(calls)} FROM t ORDER BY id"
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_values_equal_duckdbs(seed):
-    rng = random.Random(seed)
-    rows = table(rng)
-    calls = [call(rng) for _ in range(STATEMENTS_PER_SEED * CALLS_PER_STATEMENT)]
+def check(rows, calls):
     # One at a time, since DuckDB's value for a RANGE frame can change with the calls beside it.
     expected = run_duckdb([f"CREATE TABLE t AS {rows}", *(select([text]) for text in calls)])[1:]
     statements = [
@@ -168,7 +165,7 @@ def test_values_equal_duckdbs(seed):
         for first in range(0, len(calls), CALLS_PER_STATEMENT)
     ]
     faults = []
-    for settings in (["threads=1"], ["batch_rows=3", "threads=3", "force_spill=true"]):
+    for settings in (["optimizer=false"], ["batch_rows=3", "threads=3", "force_spill=true"]):
         actual = run_volley([f"CREATE VIEW t AS {rows}", *statements], settings)[1:]
         assert [outcome.error for outcome in expected + actual if outcome.error] == []
         columns = [column for outcome in actual for column in zip(*outcome.rows, strict=True)]
@@ -179,3 +176,28 @@ def test_values_equal_duckdbs(seed):
                 if not is_same(mine, other)
             ][:1]
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_values_equal_duckdbs(seed):
+    rng = random.Random(seed)
+    check(table(rng), [call(rng) for _ in range(STATEMENTS_PER_SEED * CALLS_PER_STATEMENT)])
+
+
+def test_every_aggregate_of_the_reference():
+    """Windows merge states in ways that grouping does not. Left out are the estimates, which are
+    not DuckDB's, and the calls that it refuses."""
+    reference = (Path(__file__).parents[1] / "docs/functions.md").read_text()
+    section = reference.split("## Aggregates")[1].split("\n## ")[0]
+    calls = []
+    for name, parameters in re.findall(r"^\| `(\w+)`.*?\| \((.*?)\)", section, re.MULTILINE):
+        first = "x > 9" if parameters == "BOOLEAN" else "x // 30" if name == "mode" else "x"
+        second = "0.25" if "quantile" in name else "y"
+        arguments = f"{first}, {second}" if "," in parameters else first
+        calls += [
+            f"{name}({arguments}) FILTER (id <> 9) OVER (ORDER BY id ROWS BETWEEN {edges})"
+            for edges in ["3 PRECEDING AND 2 FOLLOWING", "id % 3 + 25 PRECEDING AND 7 FOLLOWING"]
+            if not name.startswith("approx") and name not in ("first", "last", "weighted_avg")
+        ]
+    assert len(calls) > 90
+    check("SELECT id, id * id % 37 x, id * 7 % 61 + 1 y FROM range(60) v(id)", calls)

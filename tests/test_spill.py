@@ -37,6 +37,14 @@ QUERIES = {
     "shared": "WITH c AS MATERIALIZED (FROM l)"
     " SELECT max(s), sum(i) FROM (FROM c UNION ALL FROM c)",
 }
+WINDOWS = {
+    "heavy key": "SELECT i, rank() OVER w, lag(s, 50000) OVER w, max(s) OVER w,"
+    " sum(i) OVER (w ROWS BETWEEN 70000 PRECEDING AND 9 FOLLOWING)"
+    " FROM l WINDOW w AS (PARTITION BY k ORDER BY s, i) ORDER BY i",
+    "one partition": "SELECT sum(a), sum(b), sum(c) FROM ("
+    "SELECT count(DISTINCT s) OVER () a, count(DISTINCT s) OVER (ORDER BY i) b,"
+    " count(s) OVER (ORDER BY k RANGE 30000 PRECEDING) c FROM l)",
+}
 SMALL = ("--memory", "8MB", "--threads", "2")
 SORT = "SELECT i FROM range(3000000) t(i) ORDER BY -i"
 
@@ -58,6 +66,13 @@ def test_within_a_small_limit(volley, oracle, name):
     assert rows_of(volley.query(TABLES + sql, *SMALL)) == oracle.sql(sql).fetchall()
     plan = volley.query(f"{TABLES} EXPLAIN ANALYZE {sql}", *SMALL)["plan"].to_pylist()
     assert any("spilled" in line for line in plan)
+
+
+@pytest.mark.parametrize("name", WINDOWS)
+def test_windows_within_a_small_limit(volley, oracle, name):
+    sql = WINDOWS[name]
+    actual = volley.query(TABLES + sql, "--memory", "16MB", "--threads", "2")
+    assert rows_of(actual) == oracle.sql(sql).fetchall()
 
 
 # With the optimizer off, the right table is the one that is built.

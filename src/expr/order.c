@@ -78,6 +78,12 @@ static uint64_t direction_mask(const sort_key *key) {
     return key->descending ? UINT64_MAX : 0;
 }
 
+bool sort_prefix_is_exact(const sort_key *key, storage_kind storage, uint64_t prefix) {
+    if (prefix == 0 || prefix == UINT64_MAX || storage == STORAGE_NESTED) return false;
+    return storage != STORAGE_STRING ||
+           (uint8_t)(prefix ^ direction_mask(key)) <= STRING_DIGIT_BYTES;
+}
+
 void sort_prefixes(uint64_t *restrict out, const sort_key *key, const vector *column,
                    size_t count) {
     uint64_t flip = direction_mask(key);

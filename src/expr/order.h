@@ -33,3 +33,5 @@ static inline int sort_compare_rows(const sort_input *input, uint32_t a, uint32_
 /* Writes a prefix for each row of a flat column: a row never comes before one with a lower prefix.
  */
 void sort_prefixes(uint64_t *out, const sort_key *key, const vector *column, size_t count);
+/* Whether only one value has this prefix. */
+bool sort_prefix_is_exact(const sort_key *key, storage_kind storage, uint64_t prefix);

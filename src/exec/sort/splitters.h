@@ -4,11 +4,15 @@
 #include "exec/operator.h"
 #include "expr/order.h"
 
+/* A first key with few values, as a window's partition is, leaves most to the later ones. */
+enum { SPLITTER_PREFIXES_MAX = 3 };
+
 typedef struct sort_splitters {
     size_t range_count;
     /* The first row of each range but the first. */
     sort_input keys;
-    uint64_t *prefixes;
+    uint64_t *prefixes[SPLITTER_PREFIXES_MAX]; /* Of the first keys. */
+    uint8_t *exact_counts;                     /* How many of those, in a row, are exact. */
     /* Optional. Their numbers in the input, to spread ties over ranges by. Without these, a row
      * that ties with a splitter goes after it. */
     const uint32_t *rows;

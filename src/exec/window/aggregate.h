@@ -1,7 +1,7 @@
 /* aggregate.h: aggregates over frames, through their steps alone.
  *
  * One whose states merge in constant time gets each frame from a few states that frames share
- * (segments.c and frame_sums.c). One with DISTINCT, or whose state is a log, moves from frame to
+ * (segments.c and frame_sums.c). One with DISTINCT, or whose state is large, moves from frame to
  * frame (sliding.c). */
 #pragma once
 #include "exec/window/window.h"
@@ -22,14 +22,16 @@ static inline size_t window_state_bytes(const aggregate_call *call) {
     return ROUND_UP(call->steps->state_size, sizeof(uint64_t));
 }
 
-static inline bool window_slides(const window_call *call) {
-    return call->function == WINDOW_AGGREGATE &&
-           (call->call.is_distinct || call->call.steps->holds_log);
-}
-
 /* Whether a state stays small however many rows it has seen. */
 static inline bool window_state_is_bounded(const aggregate_call *call) {
     return !call->is_distinct && (!call->steps->holds_log || call->steps->bounded_log_bytes);
+}
+
+static inline bool window_slides(const window_call *call) {
+    enum { SHARED_LOG_BYTES_MAX = 256 }; /* A batch of frames shares thousands of states. */
+    return call->function == WINDOW_AGGREGATE &&
+           (!window_state_is_bounded(&call->call) ||
+            call->call.steps->bounded_log_bytes > SHARED_LOG_BYTES_MAX);
 }
 
 /* The result borrows from the state and from `scratch`. */

@@ -11,6 +11,9 @@
 #include "expr/order.h"
 #include "vector/selection.h"
 
+/* Runs that average up to this many segments are merged one by one, without pivots. */
+enum { SHORT_RUN_SEGMENTS = 12 };
+
 /* One part of each frame, without the empty ones. */
 typedef struct frame_runs {
     const window_pass *pass;
@@ -41,6 +44,16 @@ static volley_status merge(const frame_runs *self, aggregate_states into, const 
     arena *scratch = self->pass->scratch;
     return call->steps->merge(call, into, from, from_stride, count,
                               (aggregate_memory){scratch, scratch}, err);
+}
+
+/* The same where a state may have taken the one before it. Logs are all read before any changes. */
+static volley_status merge_chain(const frame_runs *self, aggregate_states into, const char *from,
+                                 size_t from_stride, size_t count, volley_error *err) {
+    if (!self->pass->job->call->call.steps->holds_log)
+        return merge(self, into, from, from_stride, count, err);
+    for (size_t i = 0; i < count; i++, into.groups++)
+        TRY(merge(self, into, from + i * from_stride, from_stride, 1, err));
+    return VOLLEY_OK;
 }
 
 /* Orders `count` beginnings and the `count` ends that follow them. Usually both ascend already. */
@@ -110,12 +123,12 @@ static volley_status add_up(const frame_runs *self, const tape_targets *targets,
                    self->segments.states + (goes_back ? pivot - 1 - k : pivot + k) * stride,
                    stride);
     aggregate_states into = {tape, stride, targets->next, 2 * count};
-    if (!goes_back) return merge(self, into, tape, stride, 2 * count - 1, err);
+    if (!goes_back) return merge_chain(self, into, tape, stride, 2 * count - 1, err);
     /* A total takes its own segment first, since those of the total before it are later rows. */
     into.groups = targets->skipping;
     TRY(merge(self, into, tape, 2 * stride, count, err));
     into.groups++;
-    return merge(self, into, tape + stride, 2 * stride, count - 1, err);
+    return merge_chain(self, into, tape + stride, 2 * stride, count - 1, err);
 }
 
 /* Sets out[2 * pivot] to the totals before each pivot, and the next item to those after it. */
@@ -146,6 +159,23 @@ static volley_status add_up_pivots(const frame_runs *self, totals **out, volley_
         tape += 2 * self->stride * sides[i].count;
         TRY(add_up(self, &targets, i / 2, i % 2 == 0, &sides[i], err));
     }
+    return VOLLEY_OK;
+}
+
+static bool are_short(const frame_runs *self) {
+    size_t total = 0;
+    for (size_t i = 0; i < self->count; i++) total += self->ends[i] - self->begins[i];
+    return total <= SHORT_RUN_SEGMENTS * self->count;
+}
+
+static volley_status add_short_runs(const frame_runs *self, aggregate_states results,
+                                    volley_error *err) {
+    size_t stride = self->stride;
+    for (size_t i = 0; i < self->count; i++)
+        TRY(merge(self,
+                  (aggregate_states){results.base + self->frames[i] * stride, stride, NULL, 1},
+                  self->segments.states + self->begins[i] * stride, stride,
+                  self->ends[i] - self->begins[i], err));
     return VOLLEY_OK;
 }
 
@@ -187,7 +217,7 @@ volley_status window_sum_frames(const window_pass *pass, const window_frames *fr
         }
         if (!runs.count) continue;
         TRY(cut_segments(&runs, *part, err));
-        TRY(add_runs(&runs, results, err));
+        TRY(are_short(&runs) ? add_short_runs(&runs, results, err) : add_runs(&runs, results, err));
     }
     TRY(call->steps->finish(call, results.base, stride, frames->count, pass->scratch, out, err));
     return vector_copy(out, frames->count, pass->results, pass->results, out, err);

@@ -49,38 +49,41 @@ static volley_status offset_by_groups(const edge_finder *self, volley_error *err
     return VOLLEY_OK;
 }
 
-/* Where a row's key stands to a value in the window's order. */
-static ALWAYS_INLINE int compare_key(const sort_key *order, const vector *keys, size_t row,
-                                     const value *bound) {
-    if (!vector_is_valid(keys, row)) return order->nulls_first ? -1 : 1;
-    size_t slot = vector_slot(keys, row);
-    int sign;
-    if (keys->storage == STORAGE_I32) {
-        sign = COMPARE(((const int32_t *)keys->values)[slot], bound->as.i32);
-    } else if (keys->storage == STORAGE_I64 && !vector_is_narrow(keys)) {
-        sign = COMPARE(((const int64_t *)keys->values)[slot], bound->as.i64);
-    } else {
-        value key = vector_get(keys, row);
-        sign = value_compare(&key, bound);
-    }
-    return order->descending ? -sign : sign;
-}
-
 /* The edge lies from `low` to `high`, both included. */
 typedef struct edge_search {
     const edge_finder *finder;
-    value bound;
+    storage_kind storage; /* Of `bound`, which is never narrow. */
+    const void *bound;
     size_t low, high;
 } edge_search;
+
+/* Where a row's key stands to the bound, in the window's order. */
+static ALWAYS_INLINE int compare_key(const edge_search *search, const window_piece *piece,
+                                     size_t row) {
+    const window_job *job = search->finder->pass->job;
+    const vector *keys = window_operand_in(&job->range_key, piece);
+    if (!vector_is_valid(keys, row)) return job->order.nulls_first ? -1 : 1;
+    const void *bound = search->bound;
+    const void *key =
+        (const char *)keys->values + vector_slot(keys, row) * storage_width(keys->storage);
+    int sign;
+    if (keys->storage != search->storage)
+        sign = COMPARE(*(const int64_t *)key, *(const int128 *)bound);
+    else if (keys->storage == STORAGE_I64)
+        sign = COMPARE(*(const int64_t *)key, *(const int64_t *)bound);
+    else if (keys->storage == STORAGE_I32)
+        sign = COMPARE(*(const int32_t *)key, *(const int32_t *)bound);
+    else
+        sign = storage_compare(keys->storage, key, bound);
+    return job->order.descending ? -sign : sign;
+}
 
 /* Narrows the search by a row from `low` up to `high`. */
 static ALWAYS_INLINE volley_status probe(edge_search *search, size_t row, volley_error *err) {
     const window_pass *pass = search->finder->pass;
     const window_piece *piece;
     TRY(window_reader_seek(pass->reader, row, &piece, err));
-    int sign = compare_key(&pass->job->order, window_operand_in(&pass->job->range_key, piece),
-                           row - piece->first, &search->bound);
-    if (sign < (int)search->finder->side)
+    if (compare_key(search, piece, row - piece->first) < (int)search->finder->side)
         search->low = row + 1;
     else
         search->high = row;
@@ -104,17 +107,16 @@ static volley_status search_edge(edge_search *search, size_t guess, volley_error
 static volley_status offset_by_range(const edge_finder *self, volley_error *err) {
     const window_pass *pass = self->pass;
     const window_job *job = pass->job;
-    const vector *keys = window_operand_in(&job->range_key, pass->piece);
     vector bounds;
     TRY(vector_normalize(window_operand_in(&job->offsets[self->side], pass->piece), pass->count,
                          pass->scratch, &bounds, err));
-    edge_search search = {.finder = self, .bound.type = bounds.type};
+    edge_search search = {.finder = self, .storage = bounds.storage};
     size_t width = storage_width(bounds.storage);
     for (size_t i = 0; i < pass->count; i++) {
         self->out[i] = self->current[i];
         if (!validity_get(bounds.validity, i)) continue;
-        FOR_WIDTH(width, memcpy(&search.bound.as, (const char *)bounds.values + i * WIDTH, WIDTH));
-        int sign = compare_key(&job->order, keys, i, &search.bound);
+        search.bound = (const char *)bounds.values + i * width;
+        int sign = compare_key(&search, pass->piece, i);
         if (self->precedes ? sign < 0 : sign > 0) return report_offset("negative", err);
         search.low = pass->partitions.begin[i];
         search.high = pass->partitions.end[i];

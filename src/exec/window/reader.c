@@ -1,11 +1,16 @@
 #include "exec/window/reader.h"
 
+#include "exec/spill/share.h"
+
+enum { SHARE_DIVISOR = 16 };
+
 volley_status window_reader_init(window_reader *self, const spill_spool *spool, arena *owner,
                                  volley_error *err) {
     *self = (window_reader){.spool = spool,
                             .latest = self->pieces,
+                            .used_count = 1,
                             .scratch = NEED(arena_new_child(owner, owner->budget))};
-    for (size_t i = 0; i < READER_PIECES; i++)
+    for (size_t i = 0; i < READER_PIECES_MAX; i++)
         self->pieces[i].memory = NEED(arena_new_child(owner, owner->budget));
     return VOLLEY_OK;
 }
@@ -57,14 +62,27 @@ volley_status window_reader_pin(window_reader *self, size_t first, size_t end,
     return VOLLEY_OK;
 }
 
+/* Where to load a piece: in a place not yet used while memory allows, else over the stalest. */
+static window_piece *make_room(window_reader *self) {
+    window_piece *stalest = &self->pieces[1];
+    size_t bytes = 0;
+    for (window_piece *piece = stalest; piece < self->pieces + self->used_count; piece++) {
+        bytes += piece->memory->held_bytes;
+        if (piece->last_use < stalest->last_use) stalest = piece;
+    }
+    const exec_node *node = self->spool->node;
+    bool has_room = self->used_count < READER_PIECES_MIN ||
+                    (self->used_count < READER_PIECES_MAX &&
+                     bytes < spill_share(node) / SHARE_DIVISOR / node->options->thread_count);
+    return has_room ? &self->pieces[self->used_count++] : stalest;
+}
+
 volley_status window_reader_move(window_reader *self, size_t row, volley_error *err) {
     TRY(cancel_poll(err));
-    window_piece *found = NULL, *oldest = &self->pieces[1];
-    for (window_piece *piece = self->pieces; piece < self->pieces + READER_PIECES; piece++) {
-        if (row >= piece->first && row < piece->end) found = piece;
-        if (piece != self->pieces && piece->last_use < oldest->last_use) oldest = piece;
-    }
-    self->latest = found ? found : oldest;
+    window_piece *piece = self->pieces, *end = piece + self->used_count;
+    while (piece < end && (row < piece->first || row >= piece->end)) piece++;
+    self->latest = piece < end ? piece : make_room(self);
     self->latest->last_use = ++self->clock;
-    return found ? VOLLEY_OK : load(self, find_piece(self->spool->store, row), oldest, err);
+    if (piece < end) return VOLLEY_OK;
+    return load(self, find_piece(self->spool->store, row), self->latest, err);
 }

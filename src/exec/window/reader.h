@@ -3,7 +3,7 @@
 #pragma once
 #include "exec/spill/spool.h"
 
-enum { READER_PIECES = 8 };
+enum { READER_PIECES_MIN = 3, READER_PIECES_MAX = 8 };
 
 typedef struct window_piece {
     size_t first, end; /* Its rows. */
@@ -14,7 +14,8 @@ typedef struct window_piece {
 
 typedef struct window_reader {
     const spill_spool *spool;
-    window_piece pieces[READER_PIECES]; /* The first is the pinned one. */
+    window_piece pieces[READER_PIECES_MAX]; /* The first is the pinned one. */
+    size_t used_count;
     window_piece *latest;
     uint64_t clock;
     arena *scratch; /* For whoever works on one piece, and resets it first. */
@@ -32,7 +33,7 @@ MUST_USE volley_status window_reader_pin(window_reader *self, size_t first, size
                                          const window_piece **out, volley_error *err);
 
 MUST_USE volley_status window_reader_move(window_reader *self, size_t row, volley_error *err);
-/* The piece that holds the row. It stays while the next few are sought. Every long loop of a window
+/* The piece that holds the row. It stays while one other is sought. Every long loop of a window
  * comes through here, so this is also what fails once the query is cancelled. */
 static ALWAYS_INLINE MUST_USE volley_status window_reader_seek(window_reader *self, size_t row,
                                                                const window_piece **out,

@@ -46,7 +46,8 @@ static volley_status join_groups(opt_context *ctx, plan_node **slot, plan_node *
     column_map twins = {0};
     TRY(read_again(ctx, &window->inputs.items[0], &rows, &twins, err));
     plan_node *groups = NEED(plan_new_node(ctx->plan, PLAN_AGGREGATE, rows, NULL));
-    plan_node *join = *slot = NEED(opt_new_join(ctx, JOIN_INNER, *slot, groups));
+    /* This kind is never flipped: the groups are the fewer, and the rows keep their order. */
+    plan_node *join = *slot = NEED(opt_new_join(ctx, JOIN_SINGLE, *slot, groups));
     for (uint32_t i = 0; i < key_count; i++) {
         const expr *key = window->window.keys.items[i].column;
         const expr *column = NEED(opt_fresh_column(ctx, key));
