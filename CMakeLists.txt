@@ -57,8 +57,8 @@ endif()
 
 add_library(volley_objects OBJECT ${library_sources})
 target_include_directories(volley_objects PUBLIC include src)
-# Not every distribution has pkg-config files for Snappy, libdeflate and simdjson.
-target_link_libraries(volley_objects PUBLIC PkgConfig::LIBRARIES snappy deflate simdjson
+# Not every distribution has pkg-config files for Snappy, cctz, libdeflate and simdjson.
+target_link_libraries(volley_objects PUBLIC PkgConfig::LIBRARIES snappy deflate simdjson cctz
                       Threads::Threads m)
 
 add_library(volley_static STATIC)

@@ -95,16 +95,17 @@ static void put_aggregate(text_builder *page, const aggregate_def *row) {
 int main(void) {
     SCOPED(arena) memory = arena_init(NULL);
     text_builder page = {.owner = &memory};
-    text_put(&page,
-             "# Functions\n\n"
-             "This page is generated from the function registry, and the tests run each example on "
-             "Volley and\n"
-             "on DuckDB. To renew it, run `build/function_docs > docs/functions.md`.\n\n"
-             "Unless its description says otherwise, a scalar function gives NULL for a NULL "
-             "argument, and an\n"
-             "aggregate skips NULLs. Over no values, a count is 0 and every other aggregate is "
-             "NULL. An argument\n"
-             "is cast implicitly to a listed type. A TIMESTAMPTZ is read and shown in UTC.\n");
+    text_put(
+        &page,
+        "# Functions\n\n"
+        "This page is generated from the function registry, and the tests run each example on "
+        "Volley and\n"
+        "on DuckDB. To renew it, run `build/function_docs > docs/functions.md`.\n\n"
+        "Unless its description says otherwise, a scalar function gives NULL for a NULL "
+        "argument, and an\n"
+        "aggregate skips NULLs. Over no values, a count is 0 and every other aggregate is "
+        "NULL. An argument\n"
+        "is cast implicitly to a listed type. A TIMESTAMPTZ follows the `time_zone` setting.\n");
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         put_heading(&page, sections[i].title);
         for (size_t j = 0; j < COUNT_OF(sections[i].tables) && sections[i].tables[j]; j++) {

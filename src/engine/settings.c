@@ -3,6 +3,7 @@
 #include "base/name.h"
 #include "engine/machine.h"
 #include "table/sources.h"
+#include "vector/time_zone.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +20,7 @@ typedef struct setting_def {
     const char *doc;
     const char *accepts; /* Completes "It accepts ...". */
     const char *words[4];
-    bool is_size;
+    bool is_size, is_text;
     uint64_t min, max; /* For a setting without words. */
     bool is_partial;   /* Other values have a meaning that this version lacks. */
 } setting_def;
@@ -63,7 +64,8 @@ static const setting_def definitions[SETTING_COUNT] = {
     [SETTING_SPILL_DIR] = {.name = "spill_dir",
                            .alias = "temp_directory",
                            .doc = "The folder for the rows that do not fit in memory.",
-                           .accepts = "a path of 1 to 1023 bytes"},
+                           .accepts = "a path of 1 to 1023 bytes",
+                           .is_text = true},
     [SETTING_THREADS] = {.name = "threads",
                          .doc = "The most threads that work on one query.",
                          .accepts = "a whole number from 1 to 1024",
@@ -72,9 +74,8 @@ static const setting_def definitions[SETTING_COUNT] = {
     [SETTING_TIME_ZONE] = {.name = "time_zone",
                            .alias = "TimeZone",
                            .doc = "The zone in which TIMESTAMPTZ values are read and shown.",
-                           .accepts = "only UTC in this version",
-                           .words = {"UTC"},
-                           .is_partial = true},
+                           .accepts = "a name such as Europe/Paris",
+                           .is_text = true},
 };
 
 /* Known names that would have no effect. */
@@ -132,8 +133,7 @@ static bool parse_number(const char *text, bool is_size, uint64_t *out) {
 }
 
 static bool parse_value(const setting_def *def, const char *text, uint64_t *out) {
-    if (def == &definitions[SETTING_SPILL_DIR])
-        return *text && strlen(text) < sizeof(setting_label);
+    if (def->is_text) return *text && strlen(text) < sizeof(setting_label);
     if (!def->words[0])
         return parse_number(text, def->is_size, out) && *out >= def->min && *out <= def->max;
     for (*out = 0; *out < COUNT_OF(def->words) && def->words[*out]; ++*out)
@@ -154,14 +154,20 @@ volley_status settings_parse(settings *self, setting_id id, const char *text, vo
         error_format(err, VOLLEY_INVALID, "this processor does not support cpu_level \"%s\"", text);
         return error_hint(err, "Its highest level is %s.", def->words[highest_level]);
     }
-    if (id == SETTING_SPILL_DIR) memcpy(self->spill_dir.text, text, strlen(text) + 1);
+    if (id == SETTING_TIME_ZONE) {
+        const time_zone *zone;
+        if (time_zone_require(text, strlen(text), &zone, err))
+            return err->status = err->status == VOLLEY_BAD_VALUE ? VOLLEY_INVALID : err->status;
+        text = zone->name;
+    }
+    if (def->is_text) memcpy(self->texts[id].text, text, strlen(text) + 1);
     self->values[id] = id == SETTING_OPTIMIZER || id == SETTING_FORCE_SPILL ? parsed % 2 : parsed;
     return VOLLEY_OK;
 }
 
 void settings_copy_one(settings *self, const settings *from, setting_id id) {
     self->values[id] = from->values[id];
-    if (id == SETTING_SPILL_DIR) self->spill_dir = from->spill_dir;
+    self->texts[id] = from->texts[id];
 }
 
 volley_status settings_find(const char *name, setting_id *out, volley_error *err) {
@@ -206,6 +212,7 @@ volley_status settings_load(settings *out, volley_error *err) {
                           [SETTING_OPTIMIZER] = true,
                           [SETTING_THREADS] = MIN(machine.cpu_count, THREADS_MAX),
                       }};
+    TRY(settings_parse(out, SETTING_TIME_ZONE, "UTC", err));
     /* Not /tmp, which is often memory itself. */
     const char *folder = getenv("TMPDIR");
     TRY(settings_parse(out, SETTING_SPILL_DIR, folder && *folder ? folder : "/var/tmp", err));
@@ -221,8 +228,8 @@ cpu_level settings_cpu_level(const settings *self) {
 }
 
 setting_label settings_print(const settings *self, setting_id id) {
-    if (id == SETTING_SPILL_DIR) return self->spill_dir;
     const setting_def *def = &definitions[id];
+    if (def->is_text) return self->texts[id];
     uint64_t number = self->values[id];
     setting_label label;
     if (def->words[0]) {

@@ -26,7 +26,7 @@ typedef struct setting_label {
 typedef struct settings {
     /* Each is a count, a size in bytes, or the index of one of the setting's words. */
     uint64_t values[SETTING_COUNT];
-    setting_label spill_dir;
+    setting_label texts[SETTING_COUNT]; /* Of the settings that are text instead. */
 } settings;
 
 /* The defaults for this machine, overridden by VOLLEY_<NAME> variables. */

@@ -10,6 +10,7 @@
 struct engine_statement {
     volley_connection *connection;
     settings chosen; /* The connection's, when the statement began. */
+    const time_zone *zone;
     cancel_token cancel;
     memory_budget budget;
     arena memory;
@@ -64,7 +65,8 @@ static exec_options options_of(engine_statement *self, bool is_profiled) {
         .level = settings_cpu_level(&self->chosen),
         .is_profiled = is_profiled,
         .forces_spill = self->chosen.values[SETTING_FORCE_SPILL],
-        .spill_dir = self->chosen.spill_dir.text,
+        .spill_dir = self->chosen.texts[SETTING_SPILL_DIR].text,
+        .zone = self->zone,
         .cancel = self->cancel,
         .random = &self->connection->random,
     };
@@ -222,6 +224,14 @@ static volley_status start(engine_statement *self, engine_script *script, bool *
     }
 }
 
+/* A thread may turn from one statement to another, and a stream may change threads. */
+static void take_up(const engine_statement *self) {
+    cpu_level_use(settings_cpu_level(&self->chosen));
+    cancel_use(self->cancel);
+    random_use(&self->connection->random);
+    time_zone_in_use = self->zone;
+}
+
 engine_script engine_script_begin(volley_connection *connection, const char *text, size_t length) {
     return (engine_script){.connection = connection,
                            .text = text,
@@ -240,9 +250,9 @@ volley_status engine_script_next(engine_script *script, engine_statement **out, 
         .memory = arena_init(&self->budget),
         .context.owner = &self->memory,
     };
-    cpu_level_use(settings_cpu_level(&self->chosen));
-    cancel_use(self->cancel);
-    random_use(&self->connection->random);
+    const char *zone_name = self->chosen.texts[SETTING_TIME_ZONE].text;
+    TRY(time_zone_require(zone_name, strlen(zone_name), &self->zone, err));
+    take_up(self);
     bool is_end = false;
     TRY(with_advice(self, start(self, script, &is_end, err), err));
     if (!is_end) *out = TAKE(self);
@@ -274,8 +284,7 @@ volley_status engine_statement_next(engine_statement *statement, const batch **o
         return with_advice(statement, next_plan_lines(statement, out, err), err);
     if (!statement->query) return VOLLEY_OK;
     TRY(cancel_check(statement->cancel, err));
-    cpu_level_use(settings_cpu_level(&statement->chosen)); /* A stream may change threads. */
-    cancel_use(statement->cancel);
+    take_up(statement);
     return with_advice(statement, exec_query_next(statement->query, out, err), err);
 }
 

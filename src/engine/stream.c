@@ -1,6 +1,7 @@
 /* The result of volley_connection_query, as an Arrow C stream. */
 #include "engine/engine.h"
 #include "vector/arrow_export.h"
+#include "vector/time_zone.h"
 #include <errno.h>
 #include <stdlib.h>
 
@@ -10,6 +11,7 @@ typedef struct result_stream {
     const char *sql;
     field *fields;
     uint32_t field_count;
+    const time_zone *zone; /* The statement's, which the schema may outlast. */
     volley_error error;
     char error_text[VOLLEY_ERROR_TEXT_BYTES];
 } result_stream;
@@ -41,6 +43,7 @@ static int errno_of(volley_status status) {
 
 static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) {
     result_stream *self = stream->private_data;
+    time_zone_in_use = self->zone;
     return errno_of(arrow_export_schema(self->fields, self->field_count, out, &self->error));
 }
 
@@ -103,6 +106,7 @@ volley_status volley_connection_execute(volley_connection *connection, const cha
     script.argument_schema = schema;
     script.arguments = values;
     TRY(engine_script_run_to_last(&script, &self->statement, err));
+    self->zone = time_zone_in_use;
     if (self->statement) TRY(keep_fields(self, engine_statement_result(self->statement), err));
     *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, TAKE(self)};
     return VOLLEY_OK;

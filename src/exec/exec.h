@@ -5,6 +5,7 @@
 #include "base/cpu.h"
 #include "base/random.h"
 #include "plan/explain.h"
+#include "vector/time_zone.h"
 
 typedef struct exec_query exec_query;
 
@@ -18,6 +19,7 @@ typedef struct exec_options {
     const char *spill_dir;
     cancel_token cancel;
     random_source *random;
+    const time_zone *zone; /* NULL for UTC. */
 } exec_options;
 
 /* Starts the query, which runs until its results fill a small buffer. It borrows the plan, the

@@ -197,6 +197,7 @@ static void run_worker(thread_task *task) {
     cpu_level_use(query->options.level);
     cancel_use(query->options.cancel);
     random_use(query->options.random);
+    time_zone_in_use = query->options.zone ?: &time_zone_utc;
     if (!query->frame && !enter_next_stage(query)) return;
     size_t turn = 0;
     while (work_on_stage(worker, &turn) && --query->active_count == 0 && enter_next_stage(query))

@@ -59,7 +59,7 @@ static bool yields(sql_type from, sql_type to, meeting purpose) {
     if (from.id == TYPE_TIME) return to.id == TYPE_TIME_NS;
     if (to.id == TYPE_TIMESTAMPTZ_NS) return cast_is_instant(from);
     if (type_counts_nanos(from.id)) return false;
-    if (from.id == TYPE_TIMESTAMPTZ) return to.id == TYPE_TIMESTAMP_NS;
+    if (from.id == TYPE_TIMESTAMPTZ) return to.id == TYPE_TIMESTAMP_NS && purpose <= MEET_TO_UNITE;
     return cast_is_instant(from) && cast_is_implicit(from, to.id);
 }
 
@@ -98,6 +98,8 @@ static volley_status common_type(arena *owner, sql_type a, sql_type b, meeting p
         *out = b;
     } else if (type_is_numeric(a) && type_is_numeric(b)) {
         *out = common_number(a, b, purpose);
+    } else if (cast_is_instant(a) && cast_is_instant(b)) { /* TIMESTAMP_NS and TIMESTAMPTZ. */
+        *out = type_of(TYPE_TIMESTAMPTZ_NS);
     } else {
         return type_is_nested(a) && a.id == b.id ? common_nested(owner, a, b, purpose, out, err)
                                                  : VOLLEY_INVALID;

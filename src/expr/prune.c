@@ -2,6 +2,7 @@
 #include "expr/prune.h"
 
 #include "expr/cast/cast.h"
+#include "vector/time_zone.h"
 
 typedef enum outcome { MAY_BE_TRUE = 1, MAY_BE_FALSE = 2, MAY_BE_NULL = 4, MAY_BE_ANY = 7 } outcome;
 
@@ -17,13 +18,24 @@ static bool is_nan(const value *item) {
            (item->type.id == TYPE_DOUBLE && item->as.f64 != item->as.f64);
 }
 
+/* Where clocks change, a cast can take a value past the cast of a bound, so the bound moves out of
+ * reach. Midnights stay in order anyway. Returns false if there is no room. */
+static bool make_way(const expr *cast, value *bound, int direction) {
+    sql_type source = cast->args[0]->type;
+    if (source.id == TYPE_DATE || cast_is_steady_at(source, cast->type, bound)) return true;
+    int64_t reach = TIME_ZONE_REACH * (type_counts_nanos(source.id) ? NANOS_PER_MICRO : 1);
+    return !__builtin_add_overflow(bound->as.i64, direction * reach, &bound->as.i64) &&
+           timestamp_is_finite(bound->as.i64);
+}
+
 static column_stats stats_through_cast(const expr *cast, column_stats stats) {
     sql_type source = cast->args[0]->type;
     stats.may_have_null |= cast->is_try;
     if (!stats.has_range) return stats;
     SCOPED(arena) scratch = arena_init(NULL); /* Only for the message of a failure. */
     volley_error ignored;
-    stats.has_range = cast_keeps_order(source, cast->type) &&
+    stats.has_range = cast_keeps_order(source, cast->type) && make_way(cast, &stats.min, -1) &&
+                      make_way(cast, &stats.max, 1) &&
                       cast_apply(cast, &stats.min, &scratch, &stats.min, &ignored) == VOLLEY_OK &&
                       cast_apply(cast, &stats.max, &scratch, &stats.max, &ignored) == VOLLEY_OK &&
                       !stats.min.is_null && !stats.max.is_null;

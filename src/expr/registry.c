@@ -13,6 +13,8 @@ static const func_def *const tables[] = {
     list_access_functions,   list_make_functions,  list_range_functions,
     lambda_functions,        list_set_functions,   list_aggregate_functions,
     list_distance_functions, struct_functions,     map_functions,
+    date_parse_functions,    date_span_functions,  time_bucket_functions,
+    time_zone_functions,
 };
 
 const func_def *func_next(func_cursor *cursor) {

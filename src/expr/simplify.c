@@ -38,7 +38,7 @@ static const expr *negate(arena *owner, const expr *operand) {
     }
 }
 
-/* A cast that keeps values apart, and that fails at most for dates beyond any timestamp. */
+/* A cast that keeps values apart, and that fails at most for dates beyond its result's range. */
 static bool is_removable_cast(const expr *node) {
     if (node->kind != EXPR_CAST) return false;
     sql_type from = node->args[0]->type;
@@ -60,6 +60,7 @@ static bool is_negative(const value *number) {
 
 static bool find_preimage(arena *owner, const expr *cast, const value *constant, preimage *out) {
     sql_type source = cast->args[0]->type;
+    if (!cast_is_steady_at(source, cast->type, constant)) return false;
     volley_error ignored;
     volley_status status = cast_value(constant, source, owner, &out->nearest, &ignored);
     if (status == VOLLEY_BAD_VALUE && cast_is_exact_number(source)) {

@@ -96,7 +96,7 @@ static volley_status range_read(table_reader *self, UNUSED size_t column, table_
     return VOLLEY_OK;
 }
 
-volley_status table_open_range(arena *owner, const char *column_name, int64_t start, int64_t step,
+volley_status table_open_range(arena *owner, field column, int64_t start, int64_t step,
                                uint64_t count, const table **out, volley_error *err) {
     static const table_ops ops = {range_stats, range_open_scan, range_open_reader, range_claim,
                                   range_read};
@@ -108,7 +108,7 @@ volley_status table_open_range(arena *owner, const char *column_name, int64_t st
                                     .field_count = 1,
                                     .row_count = count,
                                     .field_bytes = &field_bytes},
-                           .column = {column_name, type_of(TYPE_BIGINT)},
+                           .column = column,
                            .start = start,
                            .step = step};
     *out = &range->base;

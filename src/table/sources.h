@@ -6,10 +6,10 @@
  * to a common type. Reads the footers. */
 MUST_USE volley_status table_open_parquet(arena *owner, const char *const *patterns, size_t count,
                                           const table **out, volley_error *err);
-/* One BIGINT column: `count` numbers from `start` in steps of `step`, none of which overflows. */
-MUST_USE volley_status table_open_range(arena *owner, const char *column_name, int64_t start,
-                                        int64_t step, uint64_t count, const table **out,
-                                        volley_error *err);
+/* One column that is stored in 64 bits: `count` numbers from `start` in steps of `step`, none of
+ * which overflows. */
+MUST_USE volley_status table_open_range(arena *owner, field column, int64_t start, int64_t step,
+                                        uint64_t count, const table **out, volley_error *err);
 /* Borrows the fields and `cells`, which holds the rows one after another in the fields' types. */
 MUST_USE volley_status table_open_values(arena *owner, const char *name, const field *fields,
                                          uint32_t field_count, const value *cells,

@@ -1,6 +1,7 @@
 #include "vector/arrow_column.h"
 
 #include "vector/nested.h"
+#include "vector/time_zone.h"
 #include "vector/value_text.h"
 #include <stdio.h>
 
@@ -22,10 +23,12 @@ static const arrow_type arrow_types[TYPE_COUNT] = {
     [TYPE_DATE] = {ARROW_DATE, "tdD", 4},
     [TYPE_TIME] = {ARROW_TIME, "ttu", 8},
     [TYPE_TIME_NS] = {ARROW_TIME, "ttn", 8},
+    [TYPE_TIMESTAMP_S] = {ARROW_TIMESTAMP, "tss:", 8},
+    [TYPE_TIMESTAMP_MS] = {ARROW_TIMESTAMP, "tsm:", 8},
     [TYPE_TIMESTAMP] = {ARROW_TIMESTAMP, "tsu:", 8},
     [TYPE_TIMESTAMP_NS] = {ARROW_TIMESTAMP, "tsn:", 8},
-    [TYPE_TIMESTAMPTZ] = {ARROW_TIMESTAMP, "tsu:UTC", 8},
-    [TYPE_TIMESTAMPTZ_NS] = {ARROW_TIMESTAMP, "tsn:UTC", 8},
+    [TYPE_TIMESTAMPTZ] = {ARROW_TIMESTAMP, "tsu:", 8},
+    [TYPE_TIMESTAMPTZ_NS] = {ARROW_TIMESTAMP, "tsn:", 8},
     [TYPE_INTERVAL] = {ARROW_INTERVAL, "tin", 16},
     [TYPE_VARCHAR] = {ARROW_UTF8, "u"},
     [TYPE_BLOB] = {ARROW_BINARY, "z"},
@@ -42,6 +45,9 @@ arrow_type arrow_type_of(sql_type type) {
         result.scale = type.scale;
         snprintf(result.format, sizeof result.format, "d:%d,%d", type.precision, type.scale);
     }
+    if (type_is_zoned(type.id))
+        snprintf(result.format, sizeof result.format, "%s%s", arrow_types[type.id].format,
+                 time_zone_in_use->arrow_name);
     return result;
 }
 
@@ -180,6 +186,12 @@ static volley_status scale_intervals(const vector *column, interval *spans, size
     return VOLLEY_OK;
 }
 
+/* The infinities keep their values, as they do in DuckDB. */
+static void count_in_ticks(int64_t *micros, size_t count, int64_t tick_micros) {
+    for (size_t row = 0; row < count; row++)
+        if (timestamp_is_finite(micros[row])) micros[row] /= tick_micros;
+}
+
 static volley_status convert_fixed(const vector *column, size_t count, arena *owner,
                                    arrow_column *out, volley_error *err) {
     size_t width = arrow_types[column->type.id].byte_width;
@@ -188,6 +200,8 @@ static volley_status convert_fixed(const vector *column, size_t count, arena *ow
     for (size_t row = 0; out->null_count && row < count; row++)
         if (!bitmap_get(column->validity, row)) memset((char *)values + row * width, 0, width);
     add_buffer(out, values, count * width);
+    int64_t tick_micros = type_tick_micros(column->type.id);
+    if (tick_micros > 1) count_in_ticks(values, count, tick_micros);
     if (column->type.id == TYPE_HUGEINT) return check_hugeints(column, values, count, err);
     if (column->type.id == TYPE_INTERVAL) return scale_intervals(column, values, count, err);
     return VOLLEY_OK;

@@ -23,13 +23,13 @@ typedef enum arrow_kind {
 
 typedef struct arrow_type {
     arrow_kind kind;
-    char format[16];    /* As the C data interface writes it. */
+    char format[64];    /* As the C data interface writes it. */
     uint8_t byte_width; /* 0 for bits and strings. */
     bool is_signed;
     uint8_t precision, scale;
 } arrow_type;
 
-/* The type that DuckDB exports. */
+/* The type that DuckDB exports. A TIMESTAMPTZ names time_zone_in_use. */
 arrow_type arrow_type_of(sql_type type);
 
 typedef struct arrow_field {

@@ -44,7 +44,7 @@ static volley_status export_field(const arrow_field *column, export_memory *shar
         TRY(export_field(&column->children[i], shared, node_count, children[i], err));
     }
     arrow_type type = arrow_type_of(column->type);
-    *out = (struct ArrowSchema){.format = NEED(arena_copy(owner, type.format, sizeof type.format)),
+    *out = (struct ArrowSchema){.format = NEED(arena_printf(owner, "%s", type.format)),
                                 .name = column->name,
                                 .flags = column->is_nullable ? ARROW_FLAG_NULLABLE : 0,
                                 .n_children = column->child_count,

@@ -2,6 +2,12 @@
 
 #include "base/name.h"
 
+const char *const calendar_weekday_names[7] = {"Monday", "Tuesday",  "Wednesday", "Thursday",
+                                               "Friday", "Saturday", "Sunday"};
+const char *const calendar_month_names[12] = {"January",   "February", "March",    "April",
+                                              "May",       "June",     "July",     "August",
+                                              "September", "October",  "November", "December"};
+
 int32_t calendar_month_length(int32_t year, int32_t month) {
     static const uint8_t lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     return lengths[month - 1] + (month == 2 && year % 4 == 0 && (year % 100 || year % 400 == 0));
@@ -63,6 +69,9 @@ static const struct {
     [PART_ERA] = {{"era"}},
     [PART_EPOCH] = {{"epoch"}},
     [PART_JULIAN] = {{"julian", "jd"}},
+    [PART_TIMEZONE] = {{"timezone"}},
+    [PART_TIMEZONE_HOUR] = {{"timezone_hour"}},
+    [PART_TIMEZONE_MINUTE] = {{"timezone_minute"}},
 };
 
 calendar_part calendar_part_find(const char *name, size_t length) {
@@ -82,4 +91,17 @@ const char *calendar_part_name(calendar_part part) {
 
 interval calendar_part_length(calendar_part part) {
     return parts[part].length;
+}
+
+interval calendar_part_unit(calendar_part part) {
+    switch (part) {
+    case PART_DAY_OF_WEEK:
+    case PART_ISO_DAY_OF_WEEK:
+    case PART_JULIAN:
+    case PART_DAY_OF_YEAR: return calendar_part_length(PART_DAY);
+    case PART_YEAR_WEEK: return calendar_part_length(PART_WEEK);
+    case PART_ISO_YEAR: return calendar_part_length(PART_YEAR);
+    case PART_EPOCH: return calendar_part_length(PART_SECOND);
+    default: return calendar_part_length(part);
+    }
 }

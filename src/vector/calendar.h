@@ -27,6 +27,11 @@ static ALWAYS_INLINE int64_t calendar_remainder(int64_t number, int64_t unit) {
     return number % unit + (number % unit < 0 ? unit : 0);
 }
 
+/* The nearest multiple of `unit`, with halves away from 1970. */
+static ALWAYS_INLINE int128 calendar_round(int64_t ticks, int64_t unit) {
+    return (int128)(ticks / unit + ticks % unit * 2 / unit) * unit;
+}
+
 typedef struct civil_date {
     int32_t year, month, day; /* Months and days count from 1. */
 } civil_date;
@@ -103,14 +108,23 @@ typedef enum calendar_part {
     PART_DAY_OF_YEAR,
     PART_ISO_YEAR,
     PART_YEAR_WEEK,
-    PART_ERA,
     PART_EPOCH,
     PART_JULIAN,
+    /* Nor can anything be truncated to these. */
+    PART_ERA,
+    PART_TIMEZONE,
+    PART_TIMEZONE_HOUR,
+    PART_TIMEZONE_MINUTE,
     PART_COUNT,
 } calendar_part;
+
+/* In English. Their first three letters are their abbreviations. Weeks start on Monday. */
+extern const char *const calendar_weekday_names[7], *const calendar_month_names[12];
 
 /* Knows plurals and abbreviations, in any case. Returns PART_COUNT for an unknown name. */
 calendar_part calendar_part_find(const char *name, size_t length);
 const char *calendar_part_name(calendar_part part);
 /* One such unit, of which one field is not zero. All are zero if the part is no length of time. */
 interval calendar_part_length(calendar_part part);
+/* The length of time that a part before PART_ERA counts. */
+interval calendar_part_unit(calendar_part part);

@@ -21,6 +21,8 @@ typedef enum __attribute__((packed)) type_id {
     TYPE_DATE,           /* Days since 1970. */
     TYPE_TIME,           /* Microseconds since midnight. */
     TYPE_TIME_NS,        /* Nanoseconds since midnight. */
+    TYPE_TIMESTAMP_S,    /* Microseconds since 1970, that make whole seconds. */
+    TYPE_TIMESTAMP_MS,   /* Microseconds since 1970, that make whole milliseconds. */
     TYPE_TIMESTAMP,      /* Microseconds since 1970. */
     TYPE_TIMESTAMP_NS,   /* Nanoseconds since 1970. */
     TYPE_TIMESTAMPTZ,    /* Microseconds since 1970 UTC. */
@@ -100,6 +102,10 @@ static inline bool type_is_zoned(type_id id) {
 }
 static inline bool type_counts_nanos(type_id id) {
     return id == TYPE_TIME_NS || id == TYPE_TIMESTAMP_NS || id == TYPE_TIMESTAMPTZ_NS;
+}
+/* What the stored microseconds of a timestamp are a multiple of. */
+static inline int64_t type_tick_micros(type_id id) {
+    return id == TYPE_TIMESTAMP_S ? 1000000 : id == TYPE_TIMESTAMP_MS ? 1000 : 1;
 }
 static inline bool type_is_nested(sql_type type) {
     return type.id >= TYPE_LIST;

@@ -1,4 +1,4 @@
-/* value_text.h: values to text and back, as CAST does it. */
+/* value_text.h: values to text and back, as CAST does it. A TIMESTAMPTZ is in time_zone_in_use. */
 #pragma once
 #include "vector/value.h"
 

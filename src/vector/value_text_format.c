@@ -2,7 +2,7 @@
 #include "vector/value_text.h"
 
 #include "base/bridge/float_text.h"
-#include "vector/calendar.h"
+#include "vector/time_zone.h"
 #include <math.h>
 
 static ALWAYS_INLINE char *put_bytes(char *out, const char *bytes, size_t length) {
@@ -146,9 +146,13 @@ static char *put_timestamp(char *out, int64_t ticks, type_id id) {
         micros = calendar_floor(ticks, NANOS_PER_MICRO);
         nanos = calendar_remainder(ticks, NANOS_PER_MICRO);
     }
-    out = put_text(put_date(out, calendar_floor(micros, MICROS_PER_DAY)), " ");
-    out = put_clock(out, (uint64_t)calendar_remainder(micros, MICROS_PER_DAY), (uint64_t)nanos);
-    return type_is_zoned(id) ? put_text(out, "+00") : out;
+    int64_t offset = type_is_zoned(id) ? time_zone_offset(time_zone_in_use, micros) : 0;
+    int64_t clock = calendar_remainder(micros, MICROS_PER_DAY) + offset;
+    out = put_date(out,
+                   calendar_floor(micros, MICROS_PER_DAY) + calendar_floor(clock, MICROS_PER_DAY));
+    out = put_clock(put_text(out, " "), (uint64_t)calendar_remainder(clock, MICROS_PER_DAY),
+                    (uint64_t)nanos);
+    return type_is_zoned(id) ? time_zone_put_offset(out, offset) : out;
 }
 
 /* "2 days ", or nothing for none. */
@@ -205,6 +209,8 @@ static ALWAYS_INLINE char *put_value(char *out, sql_type type, const void *store
     case TYPE_TIME_NS:
         return put_clock(out, LOAD(uint64_t, stored) / NANOS_PER_MICRO,
                          LOAD(uint64_t, stored) % NANOS_PER_MICRO);
+    case TYPE_TIMESTAMP_S:
+    case TYPE_TIMESTAMP_MS:
     case TYPE_TIMESTAMP:
     case TYPE_TIMESTAMP_NS:
     case TYPE_TIMESTAMPTZ:

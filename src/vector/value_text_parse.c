@@ -52,7 +52,7 @@ static scan_outcome scan_blob(text_scanner text, char *bytes, string_view *out) 
     return SCAN_OK;
 }
 
-static scan_outcome scan_fixed_width(text_scanner text, value *out) {
+static scan_outcome scan_fixed_width(text_scanner text, value *out, volley_error *err) {
     if (out->type.id == TYPE_BOOLEAN) return scan_boolean(text, &out->as.boolean);
     if (out->type.id == TYPE_UUID) return scan_uuid(text, &out->as.i128);
     scan_spaces(&text);
@@ -61,7 +61,7 @@ static scan_outcome scan_fixed_width(text_scanner text, value *out) {
     if (type_is_numeric(out->type)) return scan_exact_number(text, out);
     if (out->type.id == TYPE_INTERVAL) return scan_interval(text, &out->as.span);
     if (out->type.id == TYPE_NULL || type_is_nested(out->type)) return SCAN_MALFORMED;
-    return scan_temporal(text, out);
+    return scan_temporal(text, out, err);
 }
 
 static const char *const format_hints[TYPE_COUNT] = {
@@ -69,6 +69,8 @@ static const char *const format_hints[TYPE_COUNT] = {
     [TYPE_DATE] = "Write it as YYYY-MM-DD.",
     [TYPE_TIME] = "Write it as HH:MM:SS.",
     [TYPE_TIME_NS] = "Write it as HH:MM:SS.",
+    [TYPE_TIMESTAMP_S] = "Write it as YYYY-MM-DD HH:MM:SS.",
+    [TYPE_TIMESTAMP_MS] = "Write it as YYYY-MM-DD HH:MM:SS.",
     [TYPE_TIMESTAMP] = "Write it as YYYY-MM-DD HH:MM:SS.",
     [TYPE_TIMESTAMP_NS] = "Write it as YYYY-MM-DD HH:MM:SS.",
     [TYPE_TIMESTAMPTZ] = "Write it as YYYY-MM-DD HH:MM:SS+HH:MM.",
@@ -87,12 +89,10 @@ volley_status value_refuse_text(sql_type type, const char *text, size_t length,
     while (shown && shown < length && (text[shown] & 0xc0) == 0x80) shown--; /* Whole characters. */
     static const char *const causes[] = {[SCAN_MALFORMED] = "",
                                          [SCAN_OUT_OF_RANGE] = ": it is out of range",
-                                         [SCAN_NAMED_ZONE] =
-                                             ": named time zones are not supported"};
-    error_format(err, outcome == SCAN_NAMED_ZONE ? VOLLEY_UNSUPPORTED : VOLLEY_BAD_VALUE,
-                 "cannot convert '%.*s%s' to %s%s", (int)shown, text, shown < length ? "..." : "",
-                 type_name(type).text, causes[outcome]);
-    if (outcome == SCAN_OUT_OF_RANGE || !format_hints[type.id]) return err->status;
+                                         [SCAN_UNKNOWN_ZONE] = ": its time zone is not known"};
+    error_format(err, VOLLEY_BAD_VALUE, "cannot convert '%.*s%s' to %s%s", (int)shown, text,
+                 shown < length ? "..." : "", type_name(type).text, causes[outcome]);
+    if (outcome != SCAN_MALFORMED || !format_hints[type.id]) return err->status;
     return error_hint(err, "%s", format_hints[type.id]);
 }
 
@@ -107,8 +107,9 @@ volley_status value_parse(sql_type type, const char *text, size_t length, arena 
     } else if (type.id == TYPE_BLOB) {
         outcome = scan_blob(whole, ALLOC(owner, char, length), &parsed.as.string);
     } else {
-        outcome = scan_fixed_width(whole, &parsed);
+        outcome = scan_fixed_width(whole, &parsed, err);
     }
+    if (outcome == SCAN_FAILED) return err->status;
     if (outcome != SCAN_OK) return value_refuse_text(type, text, length, outcome, err);
     *out = parsed;
     return VOLLEY_OK;

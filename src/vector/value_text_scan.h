@@ -11,7 +11,8 @@ typedef enum scan_outcome {
     SCAN_OK,
     SCAN_MALFORMED,
     SCAN_OUT_OF_RANGE,
-    SCAN_NAMED_ZONE
+    SCAN_UNKNOWN_ZONE,
+    SCAN_FAILED, /* For a cause outside the text, which is in `err`. */
 } scan_outcome;
 
 /* The byte that lies `ahead` bytes on, or NUL past the end. */
@@ -51,10 +52,34 @@ static ALWAYS_INLINE void scan_spaces(text_scanner *text) {
     while (scan_is_space(scan_peek(text, 0))) text->at++;
 }
 
+/* Reads from one to `count_max` digits. Saturates at INT64_MAX. */
+static ALWAYS_INLINE bool scan_field(text_scanner *text, size_t count_max, int64_t *out) {
+    int64_t number = 0;
+    size_t count = 0;
+    for (; count < count_max && scan_is_digit(scan_peek(text, 0)); count++, text->at++) {
+        if (__builtin_mul_overflow(number, 10, &number) ||
+            __builtin_add_overflow(number, *text->at - '0', &number))
+            number = INT64_MAX;
+    }
+    *out = number;
+    return count;
+}
+
+static inline bool scan_pair(text_scanner *text, int64_t *out) {
+    return scan_is_digit(scan_peek(text, 1)) && scan_field(text, 2, out);
+}
+
+/* "+HH", "+HHMM", "+HH:MM" or "+HH:MM:SS". */
+bool scan_offset(text_scanner *text, int64_t *offset_micros);
+/* As much as could be the name of a time zone. */
+text_scanner scan_zone_name(text_scanner *text);
+/* "infinity", "-infinity" and "epoch", as the whole text, give a sign of 1, -1 and 0. */
+bool scan_special(text_scanner text, int *sign);
+
 /* These take the whole of a text without spaces around it, and fill the member for out->type. */
 scan_outcome scan_exact_number(text_scanner text, value *out);
 scan_outcome scan_float(text_scanner text, value *out);
-scan_outcome scan_temporal(text_scanner text, value *out);
+scan_outcome scan_temporal(text_scanner text, value *out, volley_error *err);
 scan_outcome scan_interval(text_scanner text, interval *out);
 
 /* The error for a text that is no value of the type. */

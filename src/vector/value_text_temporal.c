@@ -1,5 +1,5 @@
 /* Text to dates, times, timestamps and intervals. */
-#include "vector/calendar.h"
+#include "vector/time_zone.h"
 #include "vector/value_text_scan.h"
 #include <math.h>
 
@@ -8,19 +8,6 @@
         scan_outcome outcome_ = (call);                                                            \
         if (outcome_ != SCAN_OK) return outcome_;                                                  \
     } while (0)
-
-/* Reads from one to `count_max` digits. Saturates at INT64_MAX. */
-static ALWAYS_INLINE bool scan_field(text_scanner *text, size_t count_max, int64_t *out) {
-    int64_t number = 0;
-    size_t count = 0;
-    for (; count < count_max && scan_is_digit(scan_peek(text, 0)); count++, text->at++) {
-        if (__builtin_mul_overflow(number, 10, &number) ||
-            __builtin_add_overflow(number, *text->at - '0', &number))
-            number = INT64_MAX;
-    }
-    *out = number;
-    return count;
-}
 
 /* The digits after a point, in billionths. Further digits are dropped. */
 static int64_t scan_fraction(text_scanner *text) {
@@ -67,12 +54,7 @@ static scan_outcome scan_clock(text_scanner *text, int128 *nanos) {
     return SCAN_OK;
 }
 
-static bool scan_pair(text_scanner *text, int64_t *out) {
-    return scan_is_digit(scan_peek(text, 1)) && scan_field(text, 2, out);
-}
-
-/* "+HH", "+HHMM", "+HH:MM" or "+HH:MM:SS". */
-static bool scan_offset(text_scanner *text, int64_t *offset_micros) {
+bool scan_offset(text_scanner *text, int64_t *offset_micros) {
     bool is_west = scan_byte(text, '-');
     int64_t hours, minutes = 0, seconds = 0;
     if (!(is_west || scan_byte(text, '+')) || !scan_pair(text, &hours)) return false;
@@ -91,21 +73,26 @@ typedef struct moment {
     int64_t days;
     int128 nanos; /* Since midnight. */
     int64_t offset_micros;
-    bool has_named_zone; /* Other than UTC. */
+    bool has_offset;
+    text_scanner zone_name; /* Unless it means UTC, which is an offset. */
 } moment;
+
+text_scanner scan_zone_name(text_scanner *text) {
+    const char *start = text->at;
+    for (char byte; (byte = scan_peek(text, 0)); text->at++)
+        if (!scan_is_letter(byte) && !scan_is_digit(byte) && !strchr("_/+-:", byte)) break;
+    return (text_scanner){start, text->at};
+}
 
 static scan_outcome scan_zone(text_scanner text, moment *out) {
     if (text.at == text.end) return SCAN_OK;
     bool is_apart = scan_byte(&text, ' ');
+    out->has_offset = true;
     if (is_apart && scan_is_letter(scan_peek(&text, 0))) {
-        text_scanner rest = text;
+        text_scanner name = scan_zone_name(&text), rest = name;
         bool is_utc = scan_word(&rest, "utc") || scan_word(&rest, "gmt") || scan_word(&rest, "z");
-        out->has_named_zone = !is_utc || rest.at < rest.end;
-        for (; text.at < text.end; text.at++) {
-            char byte = *text.at;
-            if (!scan_is_letter(byte) && !scan_is_digit(byte) && !(byte && strchr("_/+-:", byte)))
-                break;
-        }
+        out->has_offset = is_utc && rest.at == rest.end;
+        if (!out->has_offset) out->zone_name = name;
     } else if (!scan_byte(&text, 'Z') && !scan_offset(&text, &out->offset_micros)) {
         return SCAN_MALFORMED;
     }
@@ -132,15 +119,14 @@ static scan_outcome scan_time(text_scanner text, value *out) {
     bool lacks_date = scan_field(&ahead, SIZE_MAX, &hours) && scan_byte(&ahead, ':');
     moment parts = {0};
     SCAN_TRY(lacks_date ? scan_time_of_day(text, &parts) : scan_moment(text, &parts));
-    if (lacks_date && parts.has_named_zone) return SCAN_MALFORMED; /* Such as "PM". */
+    if (lacks_date && parts.zone_name.at) return SCAN_MALFORMED; /* Such as "PM". */
     int64_t nanos = (int64_t)parts.nanos;
     if (!lacks_date) nanos %= MICROS_PER_DAY * NANOS_PER_MICRO;
     out->as.i64 = type_counts_nanos(out->type.id) ? nanos : nanos / NANOS_PER_MICRO;
     return SCAN_OK;
 }
 
-/* "infinity", "-infinity" and "epoch" give a sign of 1, -1 and 0. */
-static bool scan_special(text_scanner text, int *sign) {
+bool scan_special(text_scanner text, int *sign) {
     *sign = scan_byte(&text, '-') ? -1 : 1;
     if (!scan_is_letter(scan_peek(&text, 0))) return false;
     if (scan_word(&text, "epoch")) {
@@ -151,7 +137,18 @@ static bool scan_special(text_scanner text, int *sign) {
     return text.at == text.end;
 }
 
-scan_outcome scan_temporal(text_scanner text, value *out) {
+static scan_outcome find_offset(moment *parts, volley_error *err) {
+    const time_zone *zone = time_zone_in_use;
+    text_scanner name = parts->zone_name;
+    if (name.at && time_zone_find(name.at, (size_t)(name.end - name.at), &zone, err))
+        return SCAN_FAILED;
+    if (!zone) return SCAN_UNKNOWN_ZONE;
+    parts->offset_micros = time_zone_offset_of_reading(
+        zone, (int128)parts->days * MICROS_PER_DAY + (int64_t)parts->nanos / NANOS_PER_MICRO);
+    return SCAN_OK;
+}
+
+scan_outcome scan_temporal(text_scanner text, value *out, volley_error *err) {
     type_id id = out->type.id;
     if (type_is_time_of_day(id)) return scan_time(text, out);
     int sign;
@@ -167,11 +164,13 @@ scan_outcome scan_temporal(text_scanner text, value *out) {
         return SCAN_OK;
     }
     /* A type without a time zone takes the clock as it is written. */
-    if (type_is_zoned(id) && parts.has_named_zone) return SCAN_NAMED_ZONE;
+    if (type_is_zoned(id) && !parts.has_offset) SCAN_TRY(find_offset(&parts, err));
     int128 ticks =
         (int128)parts.days * MICROS_PER_DAY - (type_is_zoned(id) ? parts.offset_micros : 0);
     ticks = type_counts_nanos(id) ? ticks * NANOS_PER_MICRO + parts.nanos
                                   : ticks + (int64_t)parts.nanos / NANOS_PER_MICRO;
+    if (type_tick_micros(id) > 1 && timestamp_is_finite(ticks))
+        ticks = calendar_round((int64_t)ticks, type_tick_micros(id));
     out->as.i64 = (int64_t)ticks;
     return timestamp_is_finite(ticks) ? SCAN_OK : SCAN_OUT_OF_RANGE;
 }

@@ -43,7 +43,8 @@ static expr_list list_of(fixture *f, const expr *item) {
 
 static plan_node *scan_range(fixture *f, uint64_t count) {
     plan_node *scan = plan_new_node(&f->plans, PLAN_SCAN, NULL, NULL);
-    assert_ok(table_open_range(&f->memory, "i", 0, 1, count, &scan->scan.source, &f->err));
+    assert_ok(table_open_range(&f->memory, (field){"i", type_of(TYPE_BIGINT)}, 0, 1, count,
+                               &scan->scan.source, &f->err));
     scan->columns = scan->scan.reads =
         list_of(f, plan_new_column(&f->plans, "i", type_of(TYPE_BIGINT)));
     scan->scan.fields = (index_list){arena_alloc_zeroed(&f->memory, sizeof(uint32_t)), 1, 1};

@@ -157,6 +157,8 @@ static sql_type result_type(sql_type type) {
     case TYPE_UINTEGER: return type_of(TYPE_BIGINT);
     case TYPE_UBIGINT: return type_of(TYPE_HUGEINT);
     case TYPE_FLOAT: return type_of(TYPE_DOUBLE);
+    case TYPE_TIMESTAMP_S:
+    case TYPE_TIMESTAMP_MS: return type_of(TYPE_TIMESTAMP);
     default: return type;
     }
 }

@@ -27,7 +27,9 @@ static bool accepts(type_id param, const expr *arg, sql_type *wanted) {
     *wanted = is_as_is ? arg->type : type_of(param);
     if (is_as_is) return true;
     if (param == TYPE_DOUBLE && type_is_numeric(arg->type)) return true;
-    if (param == TYPE_TIMESTAMP_NS && arg->type.id == TYPE_DATE) return true;
+    if (param == TYPE_TIMESTAMP_NS &&
+        (arg->type.id == TYPE_DATE || type_tick_micros(arg->type.id) > 1))
+        return true;
     return arg->type.id == TYPE_NULL;
 }
 

@@ -223,7 +223,7 @@ static const aggregate_steps discrete_steps =
 /* The type that has the values between two of this one, or TYPE_NULL. */
 static sql_type continuous_type(sql_type type) {
     if (type_is_integer(type) || type.id == TYPE_NULL) return type_of(TYPE_DOUBLE);
-    if (type.id == TYPE_DATE) return type_of(TYPE_TIMESTAMP);
+    if (type.id == TYPE_DATE || type_tick_micros(type.id) > 1) return type_of(TYPE_TIMESTAMP);
     return type.id >= TYPE_DECIMAL && type.id <= TYPE_INTERVAL ? type : type_of(TYPE_NULL);
 }
 

@@ -1,5 +1,5 @@
 /* cast.h: which casts exist, what can be known of them from the types, and the conversions
- * themselves. Nothing here keeps state. */
+ * themselves. Nothing here keeps state, but a TIMESTAMPTZ is in time_zone_in_use. */
 #pragma once
 #include "expr/function.h"
 
@@ -8,7 +8,7 @@ static inline bool cast_is_exact_number(sql_type type) {
     return type_is_integer(type) || type.id == TYPE_DECIMAL;
 }
 static inline bool cast_is_instant(sql_type type) {
-    return type.id == TYPE_DATE || (type.id >= TYPE_TIMESTAMP && type.id <= TYPE_TIMESTAMPTZ_NS);
+    return type.id == TYPE_DATE || (type.id >= TYPE_TIMESTAMP_S && type.id <= TYPE_TIMESTAMPTZ_NS);
 }
 /* How many digits an exact number can have before the point. */
 int cast_whole_digits(sql_type type);
@@ -19,9 +19,13 @@ bool cast_exists(sql_type from, sql_type to);
 /* Whether a value may change to `to` without being asked to. */
 bool cast_is_implicit(sql_type from, type_id to);
 bool cast_can_fail(sql_type from, sql_type to);
-/* a <= b implies cast(a) <= cast(b), where both succeed. */
+/* Whether the cast goes between instants and the readings of a clock that is not UTC's. */
+bool cast_crosses_zone(sql_type from, sql_type to);
+/* False if it does, and the zone's offset changes near `item`, which has either type. */
+bool cast_is_steady_at(sql_type from, sql_type to, const value *item);
+/* a <= b implies cast(a) <= cast(b), where both succeed and the cast is steady at either. */
 bool cast_keeps_order(sql_type from, sql_type to);
-/* a < b implies cast(a) < cast(b), where both succeed. */
+/* a < b implies cast(a) < cast(b), on the same terms. */
 bool cast_keeps_distinct(sql_type from, sql_type to);
 /* Whether the cast of this vector is the same bytes under another type. */
 bool cast_is_free(const vector *column, sql_type to);

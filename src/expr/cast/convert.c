@@ -2,7 +2,6 @@
 
 #include "expr/cast/nested.h"
 #include "expr/kernels/integers.h"
-#include "vector/calendar.h"
 #include "vector/value_text.h"
 
 volley_status cast_reject(func_call *call, size_t row, volley_error *err) {
@@ -17,71 +16,6 @@ volley_status cast_reject(func_call *call, size_t row, volley_error *err) {
     const char *shown = NEED(text_finish(&text));
     return error_set(err, VOLLEY_BAD_VALUE, "%s value %.100s is out of range for %s",
                      type_name(item.type).text, shown, type_name(call->node->type).text);
-}
-
-/* These two pass through microseconds, and return false for a value that does not fit. */
-static ALWAYS_INLINE bool instant_to_micros(type_id from, int64_t stored, int64_t *micros) {
-    *micros = stored;
-    if (from == TYPE_DATE) {
-        if (date_is_finite(stored)) return !__builtin_mul_overflow(stored, MICROS_PER_DAY, micros);
-        *micros = stored < 0 ? -TIMESTAMP_INFINITY : TIMESTAMP_INFINITY;
-    } else if (type_counts_nanos(from) && timestamp_is_finite(stored)) {
-        *micros = stored / NANOS_PER_MICRO + stored % NANOS_PER_MICRO / (NANOS_PER_MICRO / 2);
-    }
-    return true;
-}
-
-static ALWAYS_INLINE bool instant_from_micros(type_id to, int64_t micros, int64_t *stored) {
-    bool is_finite = timestamp_is_finite(micros);
-    *stored = micros;
-    switch (to) {
-    case TYPE_DATE:
-        *stored = is_finite    ? calendar_floor(micros, MICROS_PER_DAY)
-                  : micros < 0 ? -DATE_INFINITY
-                               : DATE_INFINITY;
-        return true;
-    case TYPE_TIME: *stored = calendar_remainder(micros, MICROS_PER_DAY); return is_finite;
-    case TYPE_TIME_NS:
-        *stored = calendar_remainder(micros, MICROS_PER_DAY) * NANOS_PER_MICRO;
-        return is_finite;
-    case TYPE_TIMESTAMP_NS:
-    case TYPE_TIMESTAMPTZ_NS:
-        return !is_finite || !__builtin_mul_overflow(micros, NANOS_PER_MICRO, stored);
-    default: return true;
-    }
-}
-
-static ALWAYS_INLINE bool instant_convert(type_id from, type_id to, int64_t in, int64_t *out) {
-    const int64_t nanos_per_day = MICROS_PER_DAY * NANOS_PER_MICRO;
-    if (type_is_time_of_day(from)) { /* 24:00:00 stays the end of the day. */
-        *out =
-            to == TYPE_TIME ? (in + NANOS_PER_MICRO / 2) / NANOS_PER_MICRO : in * NANOS_PER_MICRO;
-        return true;
-    }
-    if (type_counts_nanos(from) && type_counts_nanos(to)) {
-        *out = to == TYPE_TIME_NS ? calendar_remainder(in, nanos_per_day) : in;
-        return to != TYPE_TIME_NS || timestamp_is_finite(in);
-    }
-    if (type_counts_nanos(from) && to == TYPE_DATE && timestamp_is_finite(in)) {
-        *out = calendar_floor(in, nanos_per_day);
-        return true;
-    }
-    int64_t micros;
-    return instant_to_micros(from, in, &micros) && instant_from_micros(to, micros, out);
-}
-
-static volley_status cast_instant(void *out, func_call *call, volley_error *err) {
-    const vector in = *call->args;
-    sql_type to = call->node->type;
-    storage_kind storage = type_storage(to);
-    for (size_t i = 0; i < call->count; i++) {
-        int64_t stored = 0;
-        if (validity_get(call->validity, i) &&
-            !instant_convert(in.type.id, to.id, (int64_t)integer_at(&in, i), &stored))
-            TRY(cast_reject(call, i, err));
-        integer_store(out, storage, i, stored);
-    }
-    return VOLLEY_OK;
 }
 
 enum { UUID_BYTES = 16 };

@@ -4,6 +4,8 @@
 
 /* From BOOLEAN or a number to either. */
 func_kernel cast_number;
+/* Between dates, times and timestamps. */
+func_kernel cast_instant;
 /* Between VARCHAR and any other type. */
 func_kernel cast_to_text, cast_from_text;
 func_kernel cast_json;

@@ -1,6 +1,7 @@
 #include "expr/cast/cast.h"
 
 #include "expr/cast/nested.h"
+#include "vector/time_zone.h"
 #include <float.h>
 
 int cast_whole_digits(sql_type type) {
@@ -51,10 +52,23 @@ bool cast_is_implicit(sql_type from, type_id to) {
     if (from.id == to || from.id == TYPE_NULL) return true;
     if (type_is_integer(from) && type_is_integer(type_of(to))) return range_fits(from, type_of(to));
     if (type_is_numeric(from)) return to > from.id && to >= TYPE_DECIMAL && to <= TYPE_DOUBLE;
-    if (from.id == TYPE_DATE || from.id == TYPE_TIMESTAMP)
-        return to != TYPE_DATE && cast_is_instant(type_of(to));
+    if (cast_is_instant(from) && from.id <= TYPE_TIMESTAMP)
+        return to > from.id && cast_is_instant(type_of(to));
     if (type_is_zoned(from.id)) return type_is_zoned(to);
     return from.id == TYPE_TIMESTAMP_NS && to == TYPE_TIMESTAMP;
+}
+
+bool cast_crosses_zone(sql_type from, sql_type to) {
+    return type_is_zoned(from.id) != type_is_zoned(to.id) && cast_is_instant(from) &&
+           cast_is_instant(to) && !time_zone_is_utc(time_zone_in_use);
+}
+
+bool cast_is_steady_at(sql_type from, sql_type to, const value *item) {
+    if (!cast_crosses_zone(from, to)) return true;
+    int128 micros = value_to_integer(item);
+    if (item->type.id == TYPE_DATE) micros *= MICROS_PER_DAY;
+    if (type_counts_nanos(item->type.id)) micros /= NANOS_PER_MICRO;
+    return time_zone_is_steady(time_zone_in_use, micros);
 }
 
 bool cast_can_fail(sql_type from, sql_type to) {
@@ -64,7 +78,9 @@ bool cast_can_fail(sql_type from, sql_type to) {
     if (type_is_nested(from)) return cast_nested_can_fail(from, to);
     if (cast_is_exact_number(to)) return type_is_float(from) || !range_fits(from, to);
     if (to.id == TYPE_FLOAT) return from.id == TYPE_DOUBLE;
-    return from.id == TYPE_DATE || to.id == TYPE_TIME || type_counts_nanos(to.id);
+    if (to.id != TYPE_DATE && cast_crosses_zone(from, to)) return true;
+    return from.id == TYPE_DATE || to.id == TYPE_TIME || type_counts_nanos(to.id) ||
+           type_tick_micros(to.id) > type_tick_micros(from.id);
 }
 
 /* Whether a float type has enough digits to tell all values of an exact one apart. */
@@ -77,23 +93,30 @@ bool cast_keeps_order(sql_type from, sql_type to) {
     return type_is_numeric(from) && type_is_numeric(to);
 }
 
+/* Whether each value of one type of date or timestamp is a whole number of another's ticks. */
+static bool ticks_divide(type_id from, type_id to) {
+    if (from == TYPE_DATE || type_counts_nanos(to)) return true;
+    return to != TYPE_DATE && !type_counts_nanos(from) &&
+           type_tick_micros(to) <= type_tick_micros(from);
+}
+
 bool cast_keeps_distinct(sql_type from, sql_type to) {
-    if (cast_is_instant(from))
-        return cast_is_instant(to) && to.id != TYPE_DATE &&
-               (type_counts_nanos(to.id) || !type_counts_nanos(from.id));
+    if (cast_is_instant(from)) return cast_is_instant(to) && ticks_divide(from.id, to.id);
     if (!cast_is_exact_number(from)) return from.id == TYPE_FLOAT && to.id == TYPE_DOUBLE;
     if (type_is_float(to)) return float_resolves(from, to);
     return cast_is_exact_number(to) && to.scale >= from.scale;
 }
 
 static bool is_microsecond_instant(sql_type type) {
-    return type.id == TYPE_TIMESTAMP || type.id == TYPE_TIMESTAMPTZ;
+    return cast_is_instant(type) && type.id != TYPE_DATE && !type_counts_nanos(type.id);
 }
 
 bool cast_is_free(const vector *column, sql_type to) {
     sql_type from = column->type;
     if (type_equal(from, to) || (from.is_json && to.id == TYPE_VARCHAR)) return true;
-    if (is_microsecond_instant(from)) return is_microsecond_instant(to);
+    if (is_microsecond_instant(from))
+        return is_microsecond_instant(to) && ticks_divide(from.id, to.id) &&
+               !cast_crosses_zone(from, to);
     if (!cast_is_exact_number(from) || !cast_is_exact_number(to)) return false;
     storage_kind storage = type_storage(to);
     bool is_held =

@@ -1,6 +1,6 @@
 /* The operators on dates, times and intervals, and the functions that make such values. */
 #include "expr/bind.h"
-#include "expr/functions/moment.h"
+#include "expr/functions/moment_shift.h"
 #include <math.h>
 
 /* The variant of an addition is the sign of its second operand. */
@@ -23,21 +23,13 @@ ROW_KERNEL(date_plus_time, int64_t) {
 }
 
 ROW_KERNEL(moment_plus_interval, int64_t) {
-    moment when = moment_arg(row, 0);
-    interval span = ARG(interval, 1);
-    int64_t sign = row->variant;
-    int64_t clock_days = sign * (span.micros / MICROS_PER_DAY);
-    when.micros += sign * (span.micros % MICROS_PER_DAY);
-    /* In DuckDB, a TIMESTAMPTZ that goes back by any field moves its clock before its month. */
-    bool goes_back =
-        sign * span.months < 0 || sign * span.days < 0 || sign * COMPARE(span.micros, 0) < 0;
-    if (goes_back && type_is_zoned(row->call->node->type.id)) {
-        when.days += clock_days + calendar_floor(when.micros, MICROS_PER_DAY);
-        when.micros = calendar_remainder(when.micros, MICROS_PER_DAY);
-        clock_days = 0;
-    }
-    if (span.months) when.days = calendar_add_months(when.days, sign * span.months);
-    when.days += sign * span.days + clock_days;
+    moment when = moment_shift(moment_utc_arg(row, 0), ARG(interval, 1), row->variant);
+    return moment_return(out, when, row, err);
+}
+
+ROW_KERNEL(instant_plus_interval, int64_t) {
+    moment when =
+        moment_shift_in(time_zone_in_use, moment_arg(row, 0), ARG(interval, 1), row->variant);
     return moment_return(out, when, row, err);
 }
 
@@ -48,14 +40,6 @@ ROW_KERNEL(time_plus_interval, int64_t) {
     return moment_return(out, clock, row, err);
 }
 
-/* Halves go away from 1970. */
-ROW_KERNEL(round_timestamp, int64_t) {
-    int64_t micros = *out = ARG(int64_t, 0), tick = ARG(int64_t, 1);
-    if (!timestamp_is_finite(micros)) return VOLLEY_OK;
-    int64_t ticks = micros / tick + micros % tick / (tick / 2);
-    return __builtin_mul_overflow(ticks, tick, out) ? OVERFLOW_IN_ROW() : VOLLEY_OK;
-}
-
 ROW_KERNEL(timestamp_minus_timestamp, interval) {
     int64_t later = ARG(int64_t, 0), earlier = ARG(int64_t, 1), micros;
     if (!timestamp_is_finite(later) || !timestamp_is_finite(earlier))
@@ -63,6 +47,14 @@ ROW_KERNEL(timestamp_minus_timestamp, interval) {
     if (__builtin_sub_overflow(later, earlier, &micros)) return OVERFLOW_IN_ROW();
     *out =
         (interval){.days = (int32_t)(micros / MICROS_PER_DAY), .micros = micros % MICROS_PER_DAY};
+    const time_zone *zone = moment_zone_of(row->call->args->type.id);
+    if (!zone->rules) return VOLLEY_OK;
+    /* Days are the calendar's, so some have 23 or 25 hours. */
+    moment start = moment_arg(row, micros >= 0), end = moment_arg(row, micros < 0);
+    int64_t sign = micros < 0 ? -1 : 1, days = moment_whole_days(zone, start, end);
+    out->days = (int32_t)(sign * days);
+    out->micros =
+        sign * (int64_t)(moment_instant(end) - moment_instant(moment_add_days(zone, start, days)));
     return VOLLEY_OK;
 }
 
@@ -137,6 +129,22 @@ ROW_KERNEL(interval_scale, interval) {
                : OVERFLOW_IN_ROW();
 }
 
+/* Time carries into days and days into months, so that only the months are negative. */
+ROW_KERNEL(normalize_interval, interval) {
+    interval span = ARG(interval, 0);
+    int64_t days = span.days + calendar_floor(span.micros, MICROS_PER_DAY);
+    out->micros = calendar_remainder(span.micros, MICROS_PER_DAY);
+    out->days = (int32_t)calendar_remainder(days, DAYS_PER_INTERVAL_MONTH);
+    return __builtin_add_overflow(span.months, calendar_floor(days, DAYS_PER_INTERVAL_MONTH),
+                                  &out->months)
+               ? OVERFLOW_IN_ROW()
+               : VOLLEY_OK;
+}
+
+static volley_status bind_date_add(func_binding *call, volley_error *err) {
+    return expr_bind_call(call->owner, "+", call->args, 2, &call->replacement, err);
+}
+
 static volley_status bind_swapped(func_binding *call, volley_error *err) {
     const expr *args[] = {call->args[1], call->args[0]};
     return expr_bind_call(call->owner, call->function->name, args, 2, &call->replacement, err);
@@ -184,10 +192,12 @@ ROW_KERNEL(make_timestamp, int64_t) {
     moment when = {0};
     if (!days_of_fields(row, &when.days)) return REFUSE_ROW("no such date");
     if (!micros_of_fields(row, 3, &when.micros)) return REFUSE_ROW("no such time");
-    return moment_return(out, when, row, err);
+    const time_zone *zone = moment_zone_of(row->call->node->type.id);
+    if (row->call->arg_count > 6) TRY(moment_zone_arg(row, 6, &zone, err));
+    return moment_return(out, moment_placed_in(when, zone), row, err);
 }
 
-/* The variant is the microseconds in one tick. */
+/* The variant is how many of the result's ticks make one of the argument's. */
 ROW_KERNEL(timestamp_of_ticks, int64_t) {
     bool overflows = __builtin_mul_overflow(ARG(int64_t, 0), row->variant, out);
     return overflows || !timestamp_is_finite(*out) ? OVERFLOW_IN_ROW() : VOLLEY_OK;
@@ -199,9 +209,6 @@ ROW_KERNEL(timestamp_of_seconds, int64_t) {
                : OVERFLOW_IN_ROW();
 }
 
-#define CHECKED(function_name, result_type, function, function_variant, ...)                       \
-    .name = (function_name), .params = {__VA_ARGS__}, .result = (result_type),                     \
-    .flags = ROW_PARTIAL, .kernel = (function), .variant = (function_variant)
 #define SWAPPED(operator_name, result_type, ...)                                                   \
     {                                                                                              \
         .name = (operator_name), .params = {__VA_ARGS__}, .result = (result_type),                 \
@@ -221,16 +228,13 @@ ROW_KERNEL(timestamp_of_seconds, int64_t) {
             }                                                                                      \
     }
 
-const func_def func_round_timestamp = {
-    CHECKED("round_timestamp", TYPE_TIMESTAMP, round_timestamp, 0, TYPE_TIMESTAMP, TYPE_BIGINT)};
-
 const func_def datetime_functions[] = {
     SHIFT(TYPE_DATE, date_plus_days, TYPE_DATE, TYPE_INTEGER),
     SHIFT(TYPE_TIMESTAMP, moment_plus_interval, TYPE_TIMESTAMP, TYPE_INTERVAL),
     SHIFT(TYPE_TIMESTAMP, moment_plus_interval, TYPE_DATE, TYPE_INTERVAL),
     SHIFT(TYPE_TIMESTAMP_NS, moment_plus_interval, TYPE_TIMESTAMP_NS, TYPE_INTERVAL),
-    SHIFT(TYPE_TIMESTAMPTZ, moment_plus_interval, TYPE_TIMESTAMPTZ, TYPE_INTERVAL),
-    SHIFT(TYPE_TIMESTAMPTZ_NS, moment_plus_interval, TYPE_TIMESTAMPTZ_NS, TYPE_INTERVAL),
+    SHIFT(TYPE_TIMESTAMPTZ, instant_plus_interval, TYPE_TIMESTAMPTZ, TYPE_INTERVAL),
+    SHIFT(TYPE_TIMESTAMPTZ_NS, instant_plus_interval, TYPE_TIMESTAMPTZ_NS, TYPE_INTERVAL),
     SHIFT(TYPE_TIME, time_plus_interval, TYPE_TIME, TYPE_INTERVAL),
     {CHECKED("+", TYPE_TIMESTAMP, date_plus_time, 0, TYPE_DATE, TYPE_TIME),
      .doc = "Moves a date by days, a time of day or an interval, and a time or timestamp by an "
@@ -261,6 +265,15 @@ const func_def datetime_functions[] = {
     SWAPPED("*", TYPE_INTERVAL, TYPE_DOUBLE, TYPE_INTERVAL),
     {CHECKED("/", TYPE_INTERVAL, interval_scale, true, TYPE_INTERVAL, TYPE_DOUBLE),
      .doc = "Divides an interval.", .example = {"INTERVAL 1 DAY / 4", "06:00:00"}},
+    {.name = "date_add",
+     .params = {PARAM_ANY, PARAM_ANY},
+     .result = PARAM_ANY,
+     .bind = bind_date_add,
+     .doc = "The same as `+`.",
+     .example = {"date_add(DATE '2024-02-28', INTERVAL 2 DAY)", "2024-03-01 00:00:00"}},
+    {CHECKED("normalized_interval", TYPE_INTERVAL, normalize_interval, 0, TYPE_INTERVAL),
+     .doc = "Carries 24 hours into a day, and 30 days into a month.",
+     .example = {"normalized_interval(INTERVAL '45 days 50 hours')", "1 month 17 days 02:00:00"}},
     {CHECKED("make_date", TYPE_DATE, make_date, 0, TYPE_BIGINT, TYPE_BIGINT, TYPE_BIGINT),
      .doc = "A date from its year, month and day, or from days since 1970.",
      .example = {"make_date(2024, 2, 29)", "2024-02-29"}},
@@ -273,6 +286,21 @@ const func_def datetime_functions[] = {
      .doc = "A timestamp from its six fields, or from microseconds since 1970.",
      .example = {"make_timestamp(2024, 2, 29, 9, 30, 0)", "2024-02-29 09:30:00"}},
     {CHECKED("make_timestamp", TYPE_TIMESTAMP, timestamp_of_ticks, 1, TYPE_BIGINT)},
+    {CHECKED("make_timestamp_ms", TYPE_TIMESTAMP, timestamp_of_ticks, 1000, TYPE_BIGINT),
+     .doc = "A timestamp from milliseconds since 1970.",
+     .example = {"make_timestamp_ms(1500)", "1970-01-01 00:00:01.5"}},
+    {CHECKED("make_timestamp_ns", TYPE_TIMESTAMP_NS, timestamp_of_ticks, 1, TYPE_BIGINT),
+     .doc = "A timestamp from nanoseconds since 1970.",
+     .example = {"make_timestamp_ns(1)", "1970-01-01 00:00:00.000000001"}},
+    {CHECKED("make_timestamptz", TYPE_TIMESTAMPTZ, make_timestamp, 0, TYPE_BIGINT, TYPE_BIGINT,
+             TYPE_BIGINT, TYPE_BIGINT, TYPE_BIGINT, TYPE_DOUBLE),
+     .doc = "An instant from its six fields and perhaps a zone, or from microseconds since 1970.",
+     .example = {"make_timestamptz(2024, 2, 29, 9, 30, 0, 'Asia/Tokyo')",
+                 "2024-02-29 00:30:00+00"}},
+    {CHECKED("make_timestamptz", TYPE_TIMESTAMPTZ, make_timestamp, 0, TYPE_BIGINT, TYPE_BIGINT,
+             TYPE_BIGINT, TYPE_BIGINT, TYPE_BIGINT, TYPE_DOUBLE, TYPE_VARCHAR),
+     .prepare = moment_prepare_zone},
+    {CHECKED("make_timestamptz", TYPE_TIMESTAMPTZ, timestamp_of_ticks, 1, TYPE_BIGINT)},
     {CHECKED("epoch_ms", TYPE_TIMESTAMP, timestamp_of_ticks, 1000, TYPE_BIGINT),
      .doc = "A timestamp from milliseconds since 1970.",
      .example = {"epoch_ms(1500)", "1970-01-01 00:00:01.5"}},

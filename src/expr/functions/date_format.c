@@ -2,14 +2,8 @@
 #include "expr/functions/moment.h"
 #include "expr/functions/utf8.h"
 
-static const char *const weekday_names[] = {"Monday", "Tuesday",  "Wednesday", "Thursday",
-                                            "Friday", "Saturday", "Sunday"};
-static const char *const month_names[] = {"January",   "February", "March",    "April",
-                                          "May",       "June",     "July",     "August",
-                                          "September", "October",  "November", "December"};
-
 /* No specifier, of two bytes, writes more than twice this. */
-enum { OUTPUT_PER_FORMAT_BYTE_MAX = 12 };
+enum { OUTPUT_PER_FORMAT_BYTE_MAX = ZONE_NAME_BYTES_MAX / 2 };
 
 typedef struct date_fields {
     moment when;
@@ -66,14 +60,14 @@ static char *put_specifier(char *out, char letter, bool is_padded, const date_fi
     if (!is_padded) return width && strchr("ymdjHIMS", letter) ? put_number(out, number, 1) : NULL;
     if (width) return put_number(out, number, width);
     switch (letter) {
-    case 'a': return mempcpy(out, weekday_names[calendar_weekday(fields->when.days)], 3);
-    case 'A': return stpcpy(out, weekday_names[calendar_weekday(fields->when.days)]);
+    case 'a': return mempcpy(out, calendar_weekday_names[calendar_weekday(fields->when.days)], 3);
+    case 'A': return stpcpy(out, calendar_weekday_names[calendar_weekday(fields->when.days)]);
     case 'b':
-    case 'h': return mempcpy(out, month_names[fields->date.month - 1], 3);
-    case 'B': return stpcpy(out, month_names[fields->date.month - 1]);
+    case 'h': return mempcpy(out, calendar_month_names[fields->date.month - 1], 3);
+    case 'B': return stpcpy(out, calendar_month_names[fields->date.month - 1]);
     case 'p': return stpcpy(out, fields->when.micros < 12 * MICROS_PER_HOUR ? "AM" : "PM");
-    case 'z': return stpcpy(out, "+00");
-    case 'Z': return stpcpy(out, fields->has_zone ? "UTC" : "");
+    case 'z': return time_zone_put_offset(out, fields->when.offset);
+    case 'Z': return stpcpy(out, fields->has_zone ? time_zone_in_use->name : "");
     case 'c': return PUT_LITERAL_FORMAT("%x %X");
     case 'x': return PUT_LITERAL_FORMAT("%Y-%m-%d");
     case 'X':
@@ -127,8 +121,9 @@ static volley_status format_dates(void *out, func_call *call, volley_error *err)
 ROW_KERNEL(name_of_part, string_view) {
     moment when = moment_arg(row, 0);
     if (when.infinity) RETURN_NULL();
-    const char *name = row->variant == PART_MONTH ? month_names[calendar_split(when.days).month - 1]
-                                                  : weekday_names[calendar_weekday(when.days)];
+    const char *name = row->variant == PART_MONTH
+                           ? calendar_month_names[calendar_split(when.days).month - 1]
+                           : calendar_weekday_names[calendar_weekday(when.days)];
     *out = string_make(name, strlen(name));
     return VOLLEY_OK;
 }
@@ -154,6 +149,8 @@ const func_def date_format_functions[] = {
     {FORMAT(0, TYPE_VARCHAR, TYPE_TIMESTAMP)},
     {FORMAT(0, TYPE_VARCHAR, TYPE_DATE)},
     {FORMAT(0, TYPE_VARCHAR, TYPE_TIMESTAMP_NS)},
+    {FORMAT(0, TYPE_VARCHAR, TYPE_TIMESTAMPTZ)},
+    {FORMAT(0, TYPE_VARCHAR, TYPE_TIMESTAMPTZ_NS)},
     {NAME_OF("dayname", PART_DAY_OF_WEEK, TYPE_DATE), .doc = "The name of the weekday.",
      .example = {"dayname(DATE '2024-02-09')", "Friday"}},
     {NAME_OF("dayname", PART_DAY_OF_WEEK, TYPE_TIMESTAMP)},

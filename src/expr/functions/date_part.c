@@ -9,6 +9,7 @@ static bool is_clock_part(calendar_part part) {
 
 static bool type_has_part(type_id id, calendar_part part) {
     if (part == PART_EPOCH) return true;
+    if (part >= PART_TIMEZONE) return id != TYPE_DATE && id != TYPE_INTERVAL;
     if (type_is_time_of_day(id)) return is_clock_part(part);
     return id != TYPE_INTERVAL || (part <= PART_MICROSECOND && part != PART_WEEK);
 }
@@ -54,6 +55,9 @@ static ALWAYS_INLINE int64_t part_of_moment(moment when, calendar_part part) {
         return iso.year * 100 + (iso.year > 0 ? iso.week : -iso.week);
     }
     case PART_ERA: return calendar_split(when.days).year > 0;
+    case PART_TIMEZONE: return when.offset / MICROS_PER_SECOND;
+    case PART_TIMEZONE_HOUR: return when.offset / MICROS_PER_HOUR;
+    case PART_TIMEZONE_MINUTE: return when.offset / MICROS_PER_MINUTE % 60;
     default: return part_of_clock(when.micros, part);
     }
 }
@@ -98,11 +102,12 @@ static ALWAYS_INLINE bool real_part_of_arg(const func_row *row, size_t n, calend
         *out = days * 86400 + (double)span.micros / 1e6;
         return true;
     }
-    moment when = moment_arg(row, n);
+    moment when = part == PART_JULIAN ? moment_arg(row, n) : moment_utc_arg(row, n);
     if (part == PART_JULIAN)
         *out = (double)(when.days + JULIAN_DAY_OF_1970) + (double)when.micros / MICROS_PER_DAY;
     else
-        *out = when.micros ? (double)(int64_t)moment_micros(when) / 1e6 : (double)when.days * 86400;
+        *out =
+            when.micros ? (double)(int64_t)moment_instant(when) / 1e6 : (double)when.days * 86400;
     return !when.infinity;
 }
 
@@ -154,9 +159,9 @@ ROW_KERNEL(epoch_ticks, int64_t) {
     if (is_interval_arg(row, 0)) {
         micros = interval_length_micros(ARG(interval, 0)) - ARG(interval, 0).micros % tick_micros;
     } else {
-        moment when = moment_arg(row, 0);
+        moment when = moment_utc_arg(row, 0);
         if (when.infinity) RETURN_NULL();
-        micros = moment_micros(when);
+        micros = moment_instant(when);
         nanos = when.nanos;
         if (!type_is_time_of_day(row->call->args[0].type.id))
             micros += (micros < 0 ? -tick_micros : tick_micros) / 2;
@@ -224,7 +229,15 @@ static ALWAYS_INLINE bool truncate_moment(moment *when, calendar_part part) {
             when->days = first_of_year(calendar_iso_week(when->days).year) + 3;
         when->days -= calendar_weekday(when->days);
     }
-    return part != PART_ERA;
+    return part < PART_ERA;
+}
+
+/* Finds the instant of a truncated moment. An hour that comes twice stays two hours. */
+static ALWAYS_INLINE moment place_truncated(moment when, calendar_part part,
+                                            const time_zone *zone) {
+    bool keeps_offset = (is_clock_part(part) || part == PART_EPOCH) &&
+                        moment_seen_in(when, zone).offset == when.offset;
+    return keeps_offset ? when : moment_placed_in(when, zone);
 }
 
 ROW_KERNEL(truncate_timestamp, int64_t) {
@@ -232,28 +245,16 @@ ROW_KERNEL(truncate_timestamp, int64_t) {
     TRY(moment_part_arg(row, &part, err));
     moment when = moment_arg(row, 1);
     if (!truncate_moment(&when, part)) return REFUSE_ROW("unsuitable part");
+    if (type_is_zoned(row->call->node->type.id))
+        when = place_truncated(when, part, time_zone_in_use);
     return moment_return(out, when, row, err);
-}
-
-/* The length of time that the part counts. */
-static interval unit_of_part(calendar_part part) {
-    switch (part) {
-    case PART_DAY_OF_WEEK:
-    case PART_ISO_DAY_OF_WEEK:
-    case PART_JULIAN:
-    case PART_DAY_OF_YEAR: return calendar_part_length(PART_DAY);
-    case PART_YEAR_WEEK: return calendar_part_length(PART_WEEK);
-    case PART_ISO_YEAR: return calendar_part_length(PART_YEAR);
-    case PART_EPOCH: return calendar_part_length(PART_SECOND);
-    default: return calendar_part_length(part);
-    }
 }
 
 ROW_KERNEL(truncate_interval, interval) {
     calendar_part part;
     TRY(moment_part_arg(row, &part, err));
-    if (part == PART_ERA) return REFUSE_ROW("unsuitable part");
-    interval unit = unit_of_part(part);
+    if (part >= PART_ERA) return REFUSE_ROW("unsuitable part");
+    interval unit = calendar_part_unit(part);
     *out = ARG(interval, 1);
     out->micros = unit.micros ? out->micros - out->micros % unit.micros : 0;
     if (unit.days) out->days -= out->days % unit.days;
@@ -268,19 +269,26 @@ static ALWAYS_INLINE int128 unit_number(moment when, calendar_part part, interva
     if (unit.micros)
         return (int128)when.days * (MICROS_PER_DAY / unit.micros) + when.micros / unit.micros;
     if (unit.days) return when.days;
-    civil_date date = calendar_split(when.days);
-    if (unit.months >= 12) return date.year / (unit.months / 12);
-    return calendar_floor((int64_t)date.year * 12 + date.month - 1, unit.months);
+    if (unit.months >= 12) return calendar_split(when.days).year / (unit.months / 12);
+    return calendar_floor(moment_month_number(when), unit.months);
 }
 
 ROW_KERNEL(difference, int64_t) {
     calendar_part part;
     TRY(moment_part_arg(row, &part, err));
     TRY(check_part(row->call->args[1].type, part, VOLLEY_BAD_VALUE, err));
-    if (part == PART_ERA) return REFUSE_ROW("unsuitable part");
+    if (part >= PART_ERA) return REFUSE_ROW("unsuitable part");
     moment start = moment_arg(row, 1), end = moment_arg(row, 2);
     if (start.infinity || end.infinity) RETURN_NULL();
-    interval unit = unit_of_part(part);
+    interval unit = calendar_part_unit(part);
+    if (unit.micros &&
+        start.offset != end.offset) { /* Count the hours that passed, not those shown. */
+        truncate_moment(&start, part);
+        truncate_moment(&end, part);
+        int128 passed = moment_instant(place_truncated(end, part, time_zone_in_use)) -
+                        moment_instant(place_truncated(start, part, time_zone_in_use));
+        return __builtin_add_overflow(passed / unit.micros, 0, out) ? OVERFLOW_IN_ROW() : VOLLEY_OK;
+    }
     if (__builtin_sub_overflow(unit_number(end, part, unit), unit_number(start, part, unit), out))
         return OVERFLOW_IN_ROW();
     if (unit.days > 1) *out /= unit.days; /* Weeks are whole ones, wherever they start. */
@@ -294,6 +302,12 @@ ROW_KERNEL(last_day, int32_t) {
     int64_t days = when.days - date.day + calendar_month_length(date.year, date.month);
     *out = (int32_t)days;
     return date_is_finite(days) ? VOLLEY_OK : OVERFLOW_IN_ROW();
+}
+
+static volley_status bind_days_in_month(func_binding *call, volley_error *err) {
+    const expr *last;
+    TRY(expr_bind_call(call->owner, "last_day", call->args, 1, &last, err));
+    return expr_bind_call(call->owner, "day", &last, 1, &call->replacement, err);
 }
 
 #define SAMPLE "TIMESTAMP '2024-02-29 13:45:06.5'"
@@ -364,6 +378,9 @@ const func_def date_part_functions[] = {
     {PART("isoyear", PART_ISO_YEAR, "The year that the ISO week belongs to.", "2024")},
     {PART("yearweek", PART_YEAR_WEEK, "The ISO year times 100, plus the ISO week.", "202409")},
     {PART("era", PART_ERA, "1 for AD and 0 for BC.", "1")},
+    {PART("timezone", PART_TIMEZONE, "The offset from UTC, in seconds.", "0")},
+    {PART("timezone_hour", PART_TIMEZONE_HOUR, "The hours of the offset from UTC.", "0")},
+    {PART("timezone_minute", PART_TIMEZONE_MINUTE, "The minutes of the offset from UTC.", "0")},
     {REAL_PART("julian", PART_JULIAN),
      .doc = "The Julian day, with the time since midnight as its fraction.",
      .example = {"julian(TIMESTAMP '2000-01-01 06:00:00')", "2451545.25"}},
@@ -393,5 +410,11 @@ const func_def date_part_functions[] = {
      .example = {"last_day(DATE '2024-02-10')", "2024-02-29"}},
     {LAST_DAY(TYPE_TIMESTAMP)},
     {LAST_DAY(TYPE_TIMESTAMPTZ)},
+    {.name = "days_in_month",
+     .params = {PARAM_ANY},
+     .result = TYPE_BIGINT,
+     .bind = bind_days_in_month,
+     .doc = "The length of the month.",
+     .example = {"days_in_month(DATE '2024-02-10')", "29"}},
     {0},
 };

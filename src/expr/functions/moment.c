@@ -22,3 +22,20 @@ volley_status moment_prepare_part(const expr *node, arena *owner, void **out, vo
     *out = NEW(owner, calendar_part);
     return moment_find_part(&node->args[0]->constant.as.string, *out, err);
 }
+
+volley_status moment_prepare_zone(UNUSED const expr *node, arena *owner, void **out,
+                                  volley_error *err) {
+    *out = NEW(owner, moment_zone_cache);
+    return VOLLEY_OK;
+}
+
+volley_status moment_find_zone(moment_zone_cache *cache, const string_view *name,
+                               volley_error *err) {
+    const char *bytes = string_data(name);
+    if (cache->zone && cache->length == name->length && !memcmp(cache->name, bytes, name->length))
+        return VOLLEY_OK;
+    TRY(time_zone_require(bytes, name->length, &cache->zone, err));
+    cache->length = name->length;
+    memcpy(cache->name, bytes, name->length);
+    return VOLLEY_OK;
+}

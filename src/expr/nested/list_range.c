@@ -1,11 +1,17 @@
 /* range and generate_series as lists. The variant is whether the stop is included. */
+#include "base/cancel.h"
+#include "expr/functions/moment_shift.h"
 #include "expr/nested/list_kernel.h"
 #include "expr/nested/syntax.h"
-#include "vector/calendar.h"
 
 int128 range_count_steps(int128 start, int128 stop, int128 step, bool includes_stop) {
     int128 span = (step > 0 ? stop - start : start - stop) + includes_stop;
     return span <= 0 || !step ? 0 : DIVIDE_UP(span, step > 0 ? step : -step);
+}
+
+bool range_is_even(type_id id, interval step) {
+    return !step.months && !(step.days && moment_zone_of(id)->rules) &&
+           !(step.days < 0 && step.micros > 0) && !(step.days > 0 && step.micros < 0);
 }
 
 ROW_KERNEL(range_length, int64_t) {
@@ -68,13 +74,18 @@ LIST_KERNEL(timestamp_range) {
         return REFUSE_ROW("step with both signs");
     if (!timestamp_is_finite(start) || !timestamp_is_finite(stop))
         return REFUSE_ROW("infinite timestamp");
-    int128 micros = (int128)step.days * MICROS_PER_DAY + step.micros;
-    if (!step.months) return add_steps(work, start, stop, micros, row->variant, err);
+    type_id id = row->call->args->type.id;
+    if (range_is_even(id, step))
+        return add_steps(work, start, stop, interval_length_micros(step), row->variant, err);
     /* Each step starts from the one before, so the 31st, once cut to the 28th, stays there. */
-    for (int128 at = start; at == stop ? row->variant : (at < stop) == rises; at += micros) {
-        int64_t item = (int64_t)at, days = calendar_floor(item, MICROS_PER_DAY);
+    moment when = moment_arg(row, 0);
+    for (int128 at = start; at == stop ? row->variant : (at < stop) == rises;
+         at = moment_instant(when)) {
+        int64_t item = (int64_t)at;
         TRY(list_builder_add(&work->result, &item, err));
-        at += (int128)(calendar_add_months(days, step.months) - days) * MICROS_PER_DAY;
+        if (work->result.count % BATCH_ROWS_MAX == 0) TRY(cancel_poll(err));
+        when = type_is_zoned(id) ? moment_shift_in(time_zone_in_use, when, step, 1)
+                                 : moment_with_offset(moment_shift(when, step, 1), 0);
     }
     return VOLLEY_OK;
 }

@@ -13,7 +13,9 @@ MUST_USE volley_status expr_bind_struct(arena *owner, const char *const *names,
 
 /* How many numbers range() gives or, with its stop, generate_series(). */
 int128 range_count_steps(int128 start, int128 stop, int128 step, bool includes_stop);
-/* The same for a start, a stop and a step of type BIGINT; and the number at a position, which
+/* Whether a series of timestamps of this type goes one way, in steps of one length. */
+bool range_is_even(type_id id, interval step);
+/* The count for a start, a stop and a step of type BIGINT; and the number at a position, which
  * counts from 1. These return NULL without memory. */
 MUST_USE const expr *expr_range_length(arena *owner, const expr *const bounds[3],
                                        bool includes_stop);

@@ -7,7 +7,13 @@
 enum { BODY_ALIGNMENT = 8, METADATA_V5 = 4 };
 enum { HEADER_SCHEMA = 1, HEADER_RECORD_BATCH = 3 };
 enum { PRECISION_SINGLE = 1, PRECISION_DOUBLE = 2 };
-enum { UNIT_DAY = 0, UNIT_MICROSECOND = 2, UNIT_NANOSECOND = 3, UNIT_MONTH_DAY_NANO = 2 };
+enum { UNIT_DAY = 0, UNIT_MONTH_DAY_NANO = 2 };
+
+/* From the third letter of a format such as "tsu:". */
+static int time_unit_of(const arrow_type *type) {
+    static const char units[] = "smun";
+    return (int)(strchr(units, type->format[2]) - units);
+}
 
 typedef struct field_node {
     uint64_t length, null_count;
@@ -43,12 +49,12 @@ static volley_status write_message(ipc_sink sink, text_builder *bytes, volley_er
 
 static void put_type(text_builder *bytes, flatbuffer_slot slot, type_id id, arrow_type type) {
     int64_t bits = 8 * (int64_t)type.byte_width;
-    int time_unit = type_counts_nanos(id) ? UNIT_NANOSECOND : UNIT_MICROSECOND;
+
     flatbuffer_slot zone;
     if (type_is_zoned(id)) {
-        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit),
+        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit_of(&type)),
                          FLATBUFFER_REFERENCE(&zone));
-        flatbuffer_string(bytes, zone, "UTC");
+        flatbuffer_string(bytes, zone, strchr(type.format, ':') + 1);
         return;
     }
     switch (type.kind) {
@@ -67,11 +73,11 @@ static void put_type(text_builder *bytes, flatbuffer_slot slot, type_id id, arro
         break;
     case ARROW_DATE: FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, UNIT_DAY)); break;
     case ARROW_TIME:
-        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit),
+        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit_of(&type)),
                          FLATBUFFER_SCALAR(int32_t, bits));
         break;
     case ARROW_TIMESTAMP:
-        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit));
+        FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, time_unit_of(&type)));
         break;
     case ARROW_INTERVAL:
         FLATBUFFER_TABLE(bytes, slot, FLATBUFFER_SCALAR(int16_t, UNIT_MONTH_DAY_NANO));

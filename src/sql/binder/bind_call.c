@@ -12,6 +12,8 @@ static const struct clock_function {
     {"current_timestamp", TYPE_TIMESTAMPTZ},
     {"localtimestamp", TYPE_TIMESTAMP},
     {"localtime", TYPE_TIME},
+    {"current_localtimestamp", TYPE_TIMESTAMP, true},
+    {"current_localtime", TYPE_TIME, true},
     {"today", TYPE_DATE, true},
     {"now", TYPE_TIMESTAMPTZ, true},
     {"get_current_timestamp", TYPE_TIMESTAMPTZ, true},
@@ -28,12 +30,25 @@ volley_status bind_clock(binder *b, const char *name, bool is_call, const expr *
         const struct clock_function *function = &clock_functions[i];
         if (!name_equal(name, function->name) || (function->needs_parentheses && !is_call))
             continue;
-        int64_t now = b->now_micros;
-        if (function->type == TYPE_DATE) now /= MICROS_PER_DAY;
-        if (function->type == TYPE_TIME) now %= MICROS_PER_DAY;
-        *out = NEED(expr_constant(b->owner, value_from_integer(type_of(function->type), now)));
+        value now = value_from_integer(type_of(TYPE_TIMESTAMPTZ), b->now_micros);
+        TRY(expr_bind_cast(b->owner, NEED(expr_constant(b->owner, now)), type_of(function->type),
+                           false, out, err));
     }
     return VOLLEY_OK;
+}
+
+/* age(x) counts from today's midnight, and ago(x) from now. */
+static volley_status add_clock_argument(binder *b, const char **name, expr_list *args,
+                                        volley_error *err) {
+    bool is_age = name_equal(*name, "age") && args->count == 1;
+    if (!is_age && !name_equal(*name, "ago")) return VOLLEY_OK;
+    if (args->count != 1) return error_set(err, VOLLEY_INVALID, "ago takes one interval");
+    LIST_PUSH(b->owner, args, args->items[0]);
+    TRY(bind_clock(b, is_age ? "today" : "now", true, &args->items[0], err));
+    if (is_age) return VOLLEY_OK;
+    *name = "-";
+    return expr_bind_cast(b->owner, args->items[1], type_of(TYPE_INTERVAL), false, &args->items[1],
+                          err);
 }
 
 static volley_status make_coalesce(binder *b, expr_list args, const expr **out, volley_error *err) {
@@ -64,6 +79,7 @@ static volley_status bind_scalar_call(binder *b, scope *s, const ast_expr *node,
     expr_list args;
     TRY(bind_args(b, s, node, &args, err));
     if (name_equal(name, "coalesce")) return make_coalesce(b, args, out, err);
+    TRY(add_clock_argument(b, &name, &args, err));
     /* Between two types, NULLIF is a CASE that has its operand twice. */
     if (name_equal(name, "nullif") && args.count == 2 &&
         !type_equal(args.items[0]->type, args.items[1]->type))

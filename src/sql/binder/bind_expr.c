@@ -147,12 +147,7 @@ static volley_status bind_logic(binder *b, scope *s, const ast_expr *node, const
 static volley_status bind_cast(binder *b, scope *s, const ast_expr *node, const expr **out,
                                volley_error *err) {
     TRY(bind_expr(b, s, node->args.items[0], out, err));
-    TRY(expr_bind_cast(b->owner, *out, node->type, node->is_try, out, err));
-    if (!node->tick_micros) return VOLLEY_OK;
-    value tick = value_from_integer(type_of(TYPE_BIGINT), node->tick_micros);
-    const expr *args[] = {*out, NEED(expr_constant(b->owner, tick))};
-    *out = NEED(expr_call(b->owner, &func_round_timestamp, node->type, args, COUNT_OF(args)));
-    return VOLLEY_OK;
+    return expr_bind_cast(b->owner, *out, node->type, node->is_try, out, err);
 }
 
 static volley_status bind_ordinal(binder *b, scope *s, const ast_expr *node, const expr **out,

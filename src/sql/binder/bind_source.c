@@ -174,7 +174,7 @@ static volley_status bind_table_function(binder *b, scope *outer, const ast_tabl
     } functions[] = {
         {"read_parquet", bind_read_parquet}, {"parquet_scan", bind_read_parquet},
         {"range", bind_series_table},        {"generate_series", bind_series_table},
-        {"unnest", bind_unnest_table},
+        {"unnest", bind_unnest_table},       {"pg_timezone_names", bind_time_zone_names},
     };
     const catalog_entry *macro = catalog_find_kind(b->names, CATALOG_TABLE_MACRO, call->name);
     if (macro) return bind_table_macro(b, outer, macro, call->args, &out->rows, err);
@@ -182,9 +182,10 @@ static volley_status bind_table_function(binder *b, scope *outer, const ast_tabl
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         name_consider(&nearest, functions[i].name);
         if (!name_equal(call->name, functions[i].name)) continue;
-        out->is_series = functions[i].bind != bind_read_parquet;
+        out->is_series =
+            functions[i].bind == bind_series_table || functions[i].bind == bind_unnest_table;
         if (call->has_ordinality && !out->is_series)
-            return sql_unsupported(err, call->position, "WITH ORDINALITY for files");
+            return sql_unsupported(err, call->position, "WITH ORDINALITY for this function");
         return functions[i].bind(b, outer, call, &out->rows, err);
     }
     TRY(bind_refuse_missing(call->name, true, err));

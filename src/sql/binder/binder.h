@@ -382,3 +382,7 @@ MUST_USE volley_status bind_full_join(binder *b, plan_node *left, plan_node *rig
 /* bind_asof.c: joins `right` to *top. For JOIN_INNER, the caller drops the rows without a match. */
 MUST_USE volley_status bind_asof_join(binder *b, join_kind kind, plan_node *right,
                                       expr_list conditions, plan_node **top, volley_error *err);
+
+/* bind_zone_names.c */
+MUST_USE volley_status bind_time_zone_names(binder *b, scope *outer, const ast_table *call,
+                                            plan_node **out, volley_error *err);

@@ -3,6 +3,7 @@
 #include "expr/nested/syntax.h"
 #include "sql/binder/nested.h"
 #include "table/sources.h"
+#include "vector/calendar.h"
 
 /* Sets *row to the one row, with the subqueries of the arguments. */
 static volley_status bind_arguments(binder *b, scope *outer, const ast_table *call, expr_list *args,
@@ -54,9 +55,23 @@ static const expr *new_bigint(binder *b, int64_t number) {
     return expr_constant(b->owner, value_from_integer(type_of(TYPE_BIGINT), number));
 }
 
+static volley_status scan_steps(binder *b, field column, const int64_t numbers[3], bool has_null,
+                                bool includes_stop, plan_node **out, volley_error *err) {
+    if (!numbers[2])
+        return error_set(err, VOLLEY_INVALID, "the step of %s cannot be 0", column.name);
+    int128 count =
+        has_null ? 0 : range_count_steps(numbers[0], numbers[1], numbers[2], includes_stop);
+    if (count > UINT64_MAX)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "%s has 2^64 rows, which is too many",
+                         column.name);
+    const table *opened;
+    TRY(table_open_range(b->owner, column, numbers[0], numbers[2], (uint64_t)count, &opened, err));
+    return bind_scan(b, opened, out, err);
+}
+
 static volley_status scan_series(binder *b, const char *name, const expr *const bounds[3],
                                  bool includes_stop, plan_node **out, volley_error *err) {
-    int128 numbers[3];
+    int64_t numbers[3];
     bool has_null = false;
     for (size_t i = 0; i < 3; i++) {
         value number;
@@ -64,15 +79,20 @@ static volley_status scan_series(binder *b, const char *name, const expr *const 
         has_null |= number.is_null;
         numbers[i] = number.is_null ? 1 : number.as.i64;
     }
-    if (!numbers[2]) return error_set(err, VOLLEY_INVALID, "the step of %s cannot be 0", name);
-    int128 count =
-        has_null ? 0 : range_count_steps(numbers[0], numbers[1], numbers[2], includes_stop);
-    if (count > UINT64_MAX)
-        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "%s has 2^64 rows, which is too many", name);
-    const table *opened;
-    TRY(table_open_range(b->owner, name, (int64_t)numbers[0], (int64_t)numbers[2], (uint64_t)count,
-                         &opened, err));
-    return bind_scan(b, opened, out, err);
+    return scan_steps(b, (field){name, type_of(TYPE_BIGINT)}, numbers, has_null, includes_stop, out,
+                      err);
+}
+
+/* Whether a call that makes a list of timestamps can be scanned as these microseconds instead. */
+static bool find_even_steps(const expr *list, int64_t numbers[3]) {
+    for (size_t i = 0; i < 3; i++)
+        if (list->args[i]->kind != EXPR_CONSTANT || list->args[i]->constant.is_null) return false;
+    numbers[0] = list->args[0]->constant.as.i64;
+    numbers[1] = list->args[1]->constant.as.i64;
+    interval step = list->args[2]->constant.as.span;
+    return timestamp_is_finite(numbers[0]) && timestamp_is_finite(numbers[1]) &&
+           range_is_even(list->args[0]->type.id, step) &&
+           !__builtin_add_overflow(interval_length_micros(step), 0, &numbers[2]);
 }
 
 /* Counts rows rather than making a list, so a long series takes no memory. */
@@ -104,6 +124,10 @@ volley_status bind_series_table(binder *b, scope *outer, const ast_table *call, 
     if (has_times) {
         LIST_PUSH(b->owner, &lists, NULL);
         TRY(expr_bind_call(b->owner, name, args.items, args.count, lists.items, err));
+        int64_t numbers[3];
+        field column = {name, type_element(lists.items[0]->type)};
+        if (is_constant && find_even_steps(lists.items[0], numbers))
+            return scan_steps(b, column, numbers, false, includes_stop, out, err);
         return push_lists(b, lists, name, call->has_ordinality, out, err);
     }
     const expr *bounds[] = {NEED(new_bigint(b, 0)), NULL, NEED(new_bigint(b, 1))};

@@ -94,10 +94,7 @@ struct ast_expr {
             const ast_order_list *order;
             const ast_window *over;
         };
-        struct { /* Of a cast. */
-            sql_type type;
-            int32_t tick_micros; /* What TIMESTAMP_S and TIMESTAMP_MS round to. Otherwise 0. */
-        };
+        sql_type type; /* Of a cast. */
         struct {
             const ast_query *query;
             bool is_list; /* ARRAY(query) */

@@ -166,9 +166,7 @@ void ast_print(text_builder *text, const ast_expr *node) {
     case AST_CALL: print_call(text, node); break;
     case AST_CAST:
         print_between(text, node->is_try ? "TRY_CAST(" : "CAST(", args[0], " AS ");
-        if (node->tick_micros)
-            text_put(text, node->tick_micros == MICROS_PER_SECOND ? "TIMESTAMP_S" : "TIMESTAMP_MS");
-        else if (node->type.id == TYPE_DECIMAL)
+        if (node->type.id == TYPE_DECIMAL)
             text_printf(text, "DECIMAL(%d, %d)", node->type.precision, node->type.scale);
         else
             type_print(text, node->type);

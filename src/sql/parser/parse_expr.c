@@ -13,6 +13,7 @@ typedef enum precedence {
     PRECEDENCE_ADD,
     PRECEDENCE_MULTIPLY,
     PRECEDENCE_POWER,
+    PRECEDENCE_ZONE,
     PRECEDENCE_SIGN,
     PRECEDENCE_CAST,
 } precedence;
@@ -77,6 +78,7 @@ static const infix infixes[] = {
     {"^", PRECEDENCE_POWER, AST_OPERATOR},
     {"**", PRECEDENCE_POWER, AST_OPERATOR, "^"},
     {"collate", PRECEDENCE_CAST, AST_COLLATE},
+    {"at", PRECEDENCE_ZONE, AST_CALL, "timezone"},
     {"!", PRECEDENCE_CAST, AST_CALL, "factorial"},
     {"::", PRECEDENCE_CAST, AST_CAST},
 };
@@ -217,9 +219,21 @@ static volley_status parse_in(parser *p, ast_expr *node, volley_error *err) {
     return VOLLEY_OK;
 }
 
+/* x AT TIME ZONE z is timezone(z, x). */
+static volley_status parse_at_time_zone(parser *p, ast_expr *node, volley_error *err) {
+    TRY(parser_expect(p, "time", err));
+    TRY(parser_expect(p, "zone", err));
+    TRY(parse_arg_above(p, PRECEDENCE_ZONE, node, err));
+    const ast_expr *operand = node->args.items[0];
+    node->args.items[0] = node->args.items[1];
+    node->args.items[1] = operand;
+    return VOLLEY_OK;
+}
+
 /* ! has no right operand, SIMILAR is followed by TO, and ~* stands for a last argument of 'i'. */
 static volley_status parse_infix_call(parser *p, const infix *op, ast_expr *node,
                                       volley_error *err) {
+    if (op->level == PRECEDENCE_ZONE) return parse_at_time_zone(p, node, err);
     if (!strcmp(op->spelling, "!")) return VOLLEY_OK;
     if (!strcmp(op->spelling, "similar")) TRY(parser_expect(p, "to", err));
     TRY(parse_arg_above(p, op->level, node, err));
@@ -270,14 +284,13 @@ static volley_status parse_infix_rest(parser *p, const infix *op, ast_expr *node
 
 static const infix *find_infix(parser *p) {
     if (parser_at(p, ",") || parser_at(p, ")")) return NULL;
+    if (parser_at(p, "at") && !parser_at_pair(p, "at", "time")) return NULL;
     for (size_t i = 0; i < COUNT_OF(infixes); i++)
         if (parser_at(p, infixes[i].spelling)) return &infixes[i];
     return NULL;
 }
 
 static volley_status refuse_infix(parser *p, volley_error *err) {
-    if (parser_at_pair(p, "at", "time"))
-        return sql_unsupported(err, parser_position(p), "AT TIME ZONE");
     PARSER_REFUSE(p, {":=", "a named argument"}, {"=>", "a named argument"});
     return VOLLEY_OK;
 }

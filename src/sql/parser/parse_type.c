@@ -1,14 +1,12 @@
 /* Type names, and the literals that start with one. */
 #include "base/name.h"
 #include "sql/parser/parser.h"
-#include "vector/calendar.h"
 
 #include <stdlib.h>
 
 typedef struct type_spelling {
     const char *name;
     type_id id;
-    int32_t tick_micros;
 } type_spelling;
 
 /* clang-format off */
@@ -32,7 +30,7 @@ static const type_spelling type_spellings[] = {
     {"DATE", TYPE_DATE}, {"TIME", TYPE_TIME}, {"INTERVAL", TYPE_INTERVAL},
     {"TIMESTAMP", TYPE_TIMESTAMP}, {"DATETIME", TYPE_TIMESTAMP}, {"TIMESTAMP_US", TYPE_TIMESTAMP},
     {"TIMESTAMP_NS", TYPE_TIMESTAMP_NS}, {"TIMESTAMPTZ", TYPE_TIMESTAMPTZ},
-    {"TIMESTAMP_S", TYPE_TIMESTAMP, MICROS_PER_SECOND}, {"TIMESTAMP_MS", TYPE_TIMESTAMP, 1000},
+    {"TIMESTAMP_S", TYPE_TIMESTAMP_S}, {"TIMESTAMP_MS", TYPE_TIMESTAMP_MS},
     {"TIME_NS", TYPE_TIME_NS}, {"TIMESTAMPTZ_NS", TYPE_TIMESTAMPTZ_NS},
     {"VARCHAR", TYPE_VARCHAR}, {"TEXT", TYPE_VARCHAR}, {"STRING", TYPE_VARCHAR},
     {"CHAR", TYPE_VARCHAR}, {"CHARACTER", TYPE_VARCHAR}, {"BPCHAR", TYPE_VARCHAR},
@@ -115,7 +113,7 @@ static volley_status parse_modifiers(parser *p, ast_expr *cast, volley_error *er
         return VOLLEY_OK;
     case TYPE_TIMESTAMP:
         TRY(parse_modifier(p, "precision of TIMESTAMP", 0, 9, &size, err));
-        cast->tick_micros = size == 0 ? MICROS_PER_SECOND : size <= 3 ? 1000 : 0;
+        if (size <= 3) type->id = size ? TYPE_TIMESTAMP_MS : TYPE_TIMESTAMP_S;
         if (size > 6) type->id = TYPE_TIMESTAMP_NS;
         return VOLLEY_OK;
     case TYPE_VARCHAR: return parse_modifier(p, "length of VARCHAR", 0, INT32_MAX, &size, err);
@@ -132,7 +130,7 @@ static volley_status parse_time_zone(parser *p, ast_expr *cast, volley_error *er
     if (!has_zone && !parser_accept_pair(p, "without", "time")) return VOLLEY_OK;
     if (has_zone && type->id == TYPE_TIME)
         return sql_unsupported(err, position, "TIME WITH TIME ZONE");
-    if (has_zone && cast->tick_micros)
+    if (has_zone && type_tick_micros(type->id) > 1)
         return sql_error(err, position, VOLLEY_INVALID,
                          "a TIMESTAMP WITH TIME ZONE has at least microseconds");
     if (has_zone) type->id = type_counts_nanos(type->id) ? TYPE_TIMESTAMPTZ_NS : TYPE_TIMESTAMPTZ;
@@ -147,7 +145,6 @@ static volley_status parse_scalar_type(parser *p, ast_expr *cast, volley_error *
     const type_spelling *found = find_type(name);
     if (!found) return sql_locate(position, report_unknown_type(name, err), err);
     type_id id = found->id;
-    cast->tick_micros = found->tick_micros;
     cast->type = id == TYPE_DECIMAL ? type_decimal(18, 3) : type_of(id);
     cast->type.is_json = name_equal(name, "JSON");
     if (id == TYPE_DOUBLE) parser_accept(p, "precision");
@@ -160,20 +157,13 @@ static volley_status parse_scalar_type(parser *p, ast_expr *cast, volley_error *
     return VOLLEY_OK;
 }
 
-static volley_status refuse_rounded_member(const ast_expr *member, size_t position,
-                                           volley_error *err) {
-    if (!member->tick_micros) return VOLLEY_OK;
-    return sql_unsupported(err, position, "a timestamp of lower precision inside a type");
-}
-
 static volley_status parse_member_type(parser *p, sql_type *out, volley_error *err) {
-    size_t position = parser_position(p);
     ast_expr member = {0};
     TRY(parser_descend(p, err));
     TRY(parse_type(p, &member, err));
     p->nesting--;
     *out = member.type;
-    return refuse_rounded_member(&member, position, err);
+    return VOLLEY_OK;
 }
 
 static volley_status parse_struct_type(parser *p, bool has_names, sql_type *out,
@@ -211,7 +201,6 @@ volley_status parse_type(parser *p, ast_expr *cast, volley_error *err) {
     while (parser_accept(p, "array") || parser_at(p, "[")) {
         if (parser_accept(p, "[") && !parser_accept(p, "]"))
             return sql_unsupported(err, position, "an array of fixed size");
-        TRY(refuse_rounded_member(cast, position, err));
         TRY_AT(position, type_list(p->owner, cast->type, &cast->type, err));
     }
     return VOLLEY_OK;
