@@ -19,6 +19,7 @@ typedef struct collect_local {
     evaluator *inputs;
     group_table groups;
     group_cache cache;
+    LIST(group_cache) partial_caches; /* For batches in which some keys are NULL throughout. */
     size_t group_limit;
     size_t row_count; /* That went into the table since it was last emptied. */
     bool is_bypassed; /* Rows are appended to the table without a search. */
@@ -46,28 +47,49 @@ static volley_status find_by_hash(collect_local *local, const vector *keys, size
 }
 
 /* Sends one row through the hash table for each entry that the cache lacks. */
-static volley_status fill_cache(collect_local *local, const vector *keys, const uint32_t *indexes,
-                                size_t count, uint32_t *groups, volley_error *err) {
+static volley_status fill_cache(collect_local *local, group_cache *cache, const vector *keys,
+                                const uint32_t *indexes, size_t count, uint32_t *groups,
+                                volley_error *err) {
     arena *scratch = local->base.scratch;
     uint32_t *missing = ALLOC(scratch, uint32_t, count), *found = ALLOC(scratch, uint32_t, count);
-    size_t missing_count = group_cache_claim(&local->cache, indexes, groups, count, missing);
-    batch rows = {.column_count = local->cache.key_count, .columns = keys};
+    size_t missing_count = group_cache_claim(cache, indexes, groups, count, missing);
+    batch rows = {.column_count = cache->key_count, .columns = keys};
     TRY(batch_gather(&rows, missing, missing_count, scratch, &rows, err));
     TRY(find_by_hash(local, rows.columns, missing_count, found, err));
     for (size_t i = 0; i < missing_count; i++)
-        group_cache_remember(&local->cache, indexes[missing[i]], found[i]);
-    group_cache_find(&local->cache, indexes, count, groups);
+        group_cache_remember(cache, indexes[missing[i]], found[i]);
+    group_cache_find(cache, indexes, count, groups);
     return VOLLEY_OK;
+}
+
+static volley_status choose_cache(collect_local *local, const vector *keys, group_cache **out,
+                                  volley_error *err) {
+    enum { PARTIAL_CACHES_MAX = 16 };
+    uint64_t null_keys = group_cache_null_keys(keys, local->cache.key_count);
+    *out = &local->cache;
+    if (!null_keys) return VOLLEY_OK;
+    LIST_EACH (known, local->partial_caches)
+        if (known->null_keys == null_keys) *out = known;
+    if (*out != &local->cache || local->partial_caches.count == PARTIAL_CACHES_MAX)
+        return VOLLEY_OK;
+    const aggregation *self = aggregation_of(local);
+    LIST_PUSH(local->base.memory, &local->partial_caches, (group_cache){0});
+    *out = &local->partial_caches.items[local->partial_caches.count - 1];
+    return group_cache_init(*out, self->node->plan, null_keys,
+                            aggregation_worker_share(self) / 8 / PARTIAL_CACHES_MAX,
+                            local->base.memory, err);
 }
 
 static volley_status find_groups(collect_local *local, const vector *keys, size_t count,
                                  uint32_t *groups, volley_error *err) {
     const uint32_t *indexes = NULL;
+    group_cache *cache;
     local->row_count += count;
-    TRY(group_cache_index(&local->cache, keys, count, local->base.scratch, &indexes, err));
+    TRY(choose_cache(local, keys, &cache, err));
+    TRY(group_cache_index(cache, keys, count, local->base.scratch, &indexes, err));
     if (!indexes) return find_by_hash(local, keys, count, groups, err);
-    if (group_cache_find(&local->cache, indexes, count, groups)) return VOLLEY_OK;
-    return fill_cache(local, keys, indexes, count, groups, err);
+    if (group_cache_find(cache, indexes, count, groups)) return VOLLEY_OK;
+    return fill_cache(local, cache, keys, indexes, count, groups, err);
 }
 
 static volley_status write_run(collect_local *local, volley_error *err) {
@@ -130,6 +152,7 @@ static volley_status make_room(collect_local *local, volley_error *err) {
         !runs_repeat && (double)local->row_count < REPETITION_TO_SEARCH * (double)group_count;
     local->row_count = 0;
     group_cache_forget(&local->cache);
+    LIST_EACH (cache, local->partial_caches) group_cache_forget(cache);
     return group_table_clear(&local->groups, local->is_bypassed ? 0 : group_count, err);
 }
 
@@ -163,7 +186,7 @@ static volley_status collect_open(exec_local *base, volley_error *err) {
     local->run_memory = NEED(arena_new_child(base->memory, base->memory->budget));
     local->heap = NEED(arena_new_child(base->memory, base->memory->budget));
     TRY(group_table_init(&local->groups, &self->groups, base->memory, local->heap, err));
-    TRY(group_cache_init(&local->cache, plan, aggregation_worker_share(self) / 8, base->memory,
+    TRY(group_cache_init(&local->cache, plan, 0, aggregation_worker_share(self) / 8, base->memory,
                          err));
     local->cluster_memory = NEED(arena_new_child(base->memory, base->memory->budget));
     size_t domain = group_cache_domain(&local->cache);
@@ -243,6 +266,7 @@ static volley_status write_last_run(void *state, exec_task task, volley_error *e
     TRY(write_run(local, err));
     free_table(local);
     buffer_cleanup(local->cache.groups);
+    LIST_EACH (cache, local->partial_caches) buffer_cleanup(cache->groups);
     /* Once any has spilled, the memory is worth more to the merge and to what follows it. */
     const aggregation *self = state;
     bool is_forced = self->node->options->forces_spill && self->groups.keys.count;

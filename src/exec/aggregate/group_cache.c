@@ -31,25 +31,38 @@ static size_t key_range_size(const plan_node *plan, uint32_t key, int64_t *min) 
     return MIN((uint64_t)range.max - (uint64_t)range.min, RANGE_SIZE_MAX - 1) + 2;
 }
 
+uint64_t group_cache_null_keys(const vector *keys, uint32_t key_count) {
+    uint64_t found = 0;
+    for (uint32_t key = 0; key < MIN(key_count, 64); key++)
+        found |= (uint64_t)(keys[key].shape == VECTOR_CONSTANT && !vector_is_valid(&keys[key], 0))
+                 << key;
+    return found;
+}
+
+static bool is_null_key(const group_cache *self, uint32_t key) {
+    return key < 64 && self->null_keys >> key & 1;
+}
+
 /* Gives a range to each key that fits, and returns whether all did. */
 static bool choose_ranges(group_cache *self, const plan_node *plan, size_t size_max) {
     bool is_complete = true;
     self->range_size = 1;
     for (uint32_t key = 0; key < self->key_count; key++) {
         cache_digit *digit = &self->digits[key];
-        digit->size = (uint32_t)key_range_size(plan, key, &digit->min);
-        digit->is_range = self->range_size * digit->size <= size_max;
+        digit->size = is_null_key(self, key) ? 1 : (uint32_t)key_range_size(plan, key, &digit->min);
+        digit->is_range = digit->size == 1 || self->range_size * digit->size <= size_max;
         if (digit->is_range) self->range_size *= digit->size;
         is_complete &= digit->is_range;
     }
     return is_complete;
 }
 
-volley_status group_cache_init(group_cache *self, const plan_node *plan, size_t bytes_max,
-                               arena *owner, volley_error *err) {
+volley_status group_cache_init(group_cache *self, const plan_node *plan, uint64_t null_keys,
+                               size_t bytes_max, arena *owner, volley_error *err) {
     *self = (group_cache){
         .digits = NEW_ARRAY(owner, cache_digit, plan->aggregate.keys.count),
         .key_count = plan->aggregate.keys.count,
+        .null_keys = null_keys,
         .groups = NEED(arena_new_buffer(owner, owner->budget)),
     };
     double affordable =
@@ -116,6 +129,7 @@ volley_status group_cache_index(group_cache *self, const vector *keys, size_t co
     uint32_t *indexes = NEW_ARRAY(scratch, uint32_t, count),
              *range_codes = ALLOC(scratch, uint32_t, count);
     for (uint32_t key = 0; key < self->key_count; key++) {
+        if (is_null_key(self, key)) continue;
         vector column = keys[key];
         const cache_digit *digit = &self->digits[key];
         if (digit->is_range) {

@@ -8,15 +8,21 @@
 typedef struct group_cache {
     struct cache_digit *digits; /* One per key. */
     uint32_t key_count;
-    size_t range_size; /* The product of the sizes of the ranges. */
-    size_t size;       /* Of the array as it stands. 0 when it is not valid. */
+    uint64_t null_keys; /* A bit for each key that has no digit, since it is NULL in every row. */
+    size_t range_size;  /* The product of the sizes of the ranges. */
+    size_t size;        /* Of the array as it stands. 0 when it is not valid. */
     buffer *groups;
 } group_cache;
 
 #define GROUP_UNKNOWN UINT32_MAX
 
-MUST_USE volley_status group_cache_init(group_cache *self, const plan_node *plan, size_t bytes_max,
-                                        arena *owner, volley_error *err);
+/* Those of the first 64 keys that are a constant NULL, as a grouping set makes the keys it lacks.
+ */
+uint64_t group_cache_null_keys(const vector *keys, uint32_t key_count);
+/* The cache serves the batches that have these `null_keys`. */
+MUST_USE volley_status group_cache_init(group_cache *self, const plan_node *plan,
+                                        uint64_t null_keys, size_t bytes_max, arena *owner,
+                                        volley_error *err);
 /* How many groups there can be if every key keeps to a range that the cache uses, or else 0. */
 size_t group_cache_domain(const group_cache *self);
 /* Computes each row's index into the array. *out is NULL if these keys have none. */

@@ -200,9 +200,17 @@ static volley_status estimate_expand(opt_context *ctx, plan_node *node, volley_e
     node->estimated_rows *= node->expand.projection_count;
     const expr **exprs = node->expand.exprs.items;
     for (uint32_t i = 0, width = node->columns.count; i < width; i++) {
+        const expr *first = NULL; /* A NULL says nothing about the range of the other values. */
         column_facts facts = opt_facts(ctx, exprs[i]);
-        for (uint32_t at = i + width; at < node->expand.exprs.count; at += width)
-            if (exprs[at] != exprs[i]) facts = unite(facts, opt_facts(ctx, exprs[at]));
+        for (uint32_t at = i; at < node->expand.exprs.count; at += width) {
+            if (exprs[at] == first || expr_is_null_constant(exprs[at])) continue;
+            column_facts more = opt_facts(ctx, exprs[at]);
+            if (exprs[at]->kind == EXPR_CONSTANT && exprs[at]->type.id == TYPE_INTEGER)
+                more.range =
+                    (key_range){true, exprs[at]->constant.as.i32, exprs[at]->constant.as.i32};
+            facts = first ? unite(facts, more) : more;
+            first = first ?: exprs[at];
+        }
         TRY(define(ctx, node->columns.items[i], facts, err));
     }
     return VOLLEY_OK;

@@ -8,6 +8,7 @@
 #include "table/sources.h"
 #include "vector/hash.h"
 
+#include <math.h>
 #include <unistd.h>
 
 enum { SYSTEM_BLOCK_BITS = 11 }; /* The system method takes or leaves 2,048 rows at a time. */
@@ -24,11 +25,12 @@ static const expr *real(binder *b, double number) {
     return expr_constant(b->owner, (value){.type = type_of(TYPE_DOUBLE), .as.f64 = number});
 }
 
-/* Whether each row comes from one row of a table, so that it can have that row's number. */
-static bool streams_from_table(const plan_node *node, bool allows_gaps) {
+/* The table that each row comes from one row of, so that it can have that row's number, or NULL. */
+static const table *streamed_table(const plan_node *node, bool allows_gaps) {
     while (node->kind == PLAN_PROJECT || (allows_gaps && node->kind == PLAN_FILTER))
         node = node->inputs.items[0];
-    return node->kind == PLAN_SCAN && node->scan.source->row_count <= INT64_MAX;
+    return node->kind == PLAN_SCAN && node->scan.source->row_count <= INT64_MAX ? node->scan.source
+                                                                                : NULL;
 }
 
 /* Each of these adds a last column. */
@@ -95,7 +97,7 @@ static volley_status push_draw(binder *b, const ast_sample *sample, plan_node **
                                   .result = TYPE_DOUBLE,
                                   .flags = FUNC_STRICT | FUNC_TAKES_CONSTANTS,
                                   .kernel = draw_kernel};
-    bool is_from_table = streams_from_table(*top, true);
+    bool is_from_table = streamed_table(*top, true);
     const expr *drawn;
     if (is_from_table || sample->seed) {
         value seed = {0};
@@ -135,8 +137,14 @@ static volley_status push_sort(binder *b, plan_node **top, volley_error *err) {
     return VOLLEY_OK;
 }
 
-static volley_status keep_least_rows(binder *b, uint64_t count, plan_node **top,
+/* If the input's size is known, a filter first drops the draws that are far too large. By the
+ * Chernoff bound, the chance that it leaves too few is below 10^-30. */
+static volley_status keep_least_rows(binder *b, uint64_t count, const table *whole, plan_node **top,
                                      volley_error *err) {
+    double expected = (double)count + 12 * sqrt((double)count) + 150;
+    if (whole && expected < (double)whole->row_count)
+        TRY(push_filter(b, COMPARE_LT, last_column(*top),
+                        NEED(real(b, expected / (double)whole->row_count)), top, err));
     TRY(push_sort(b, top, err));
     TRY(bind_push_passing(b, PLAN_LIMIT, top, err));
     (*top)->limit.count = count;
@@ -179,8 +187,12 @@ volley_status bind_sample(binder *b, const ast_sample *sample, plan_node **top, 
                         "a Bernoulli sample cannot have a set number of rows");
         return error_hint(err, "Write PERCENT after the number, or use RESERVOIR.");
     }
+    const table *whole = streamed_table(*top, false);
     TRY(push_draw(b, sample, top, err));
-    if (!sample->is_percentage) return keep_least_rows(b, (uint64_t)size.as.i64, top, err);
+    if (!sample->is_percentage) return keep_least_rows(b, (uint64_t)size.as.i64, whole, top, err);
+    if (sample->method == SAMPLE_RESERVOIR && whole)
+        return keep_least_rows(b, (uint64_t)(size.as.f64 * (double)whole->row_count / 100), whole,
+                               top, err);
     const expr *drawn = last_column(*top);
     if (sample->method == SAMPLE_RESERVOIR)
         return keep_share(b, size.as.f64, (expr_list){&drawn, 1}, 0, top, err);
@@ -188,8 +200,8 @@ volley_status bind_sample(binder *b, const ast_sample *sample, plan_node **top, 
 }
 
 static volley_status number_rows(binder *b, plan_node **top, volley_error *err) {
-    return streams_from_table(*top, false) ? number_in_table(b, *top, err)
-                                           : number_in_order(b, (expr_list){0}, top, err);
+    return streamed_table(*top, false) ? number_in_table(b, *top, err)
+                                       : number_in_order(b, (expr_list){0}, top, err);
 }
 
 /* The sort keeps the rows in order, whichever side the join builds. */
