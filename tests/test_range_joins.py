@@ -92,8 +92,8 @@ def test_existence(check, outer, inner, test):
 
 @pytest.mark.parametrize("rows", ["b", "b WHERE t >= 0"])
 def test_all(check, rows):
-    sql = f"SELECT count(*) FILTER (m), count(m) FROM (SELECT t > ALL (SELECT t FROM {rows}) m FROM a)"
-    check(sql)
+    marks = f"SELECT t > ALL (SELECT t FROM {rows}) AS m FROM a"
+    check(f"SELECT count(*) FILTER (m), count(m) FROM ({marks})")
 
 
 @pytest.mark.parametrize(
@@ -112,3 +112,12 @@ def test_asof(check, condition):
 def test_spilled_asof(check, keys):
     sql = f"SELECT {TOTALS} FROM a ASOF LEFT JOIN b ON {keys} a.t >= b.t"
     check(sql, "--set", "force_spill=true")
+
+
+def test_sorting_for_a_band_stays_within_memory(volley):
+    sql = """
+    SELECT count(*) AS n FROM range(0, 2000000, 1000) a(t)
+    LEFT JOIN range(400000) b(t) ON a.t BETWEEN b.t - 1 AND b.t + 1
+    """
+    options = ["--memory", "32MB", "--threads", "1", "--set", "optimizer=false"]
+    assert volley.query(sql, *options).to_pylist() == [{"n": 2 + 399 * 3 + 1 + 1599}]

@@ -7,6 +7,7 @@ enum {
     CLUSTERS_PER_MORSEL = 32,
     MERGED_BYTES_PER_SPILLED = 3,
     MORSELS_PER_PARTITION_MAX = 64,
+    MORSEL_BYTES = 2 << 20,
 };
 
 typedef struct merge_local {
@@ -34,6 +35,14 @@ static size_t count_spilled_morsels(const aggregation *self, size_t *row_count) 
     return PARTITION_COUNT * MIN(DIVIDE_UP(count, PARTITION_COUNT), MORSELS_PER_PARTITION_MAX);
 }
 
+/* A few groups can have large states, which merging copies and finishing may sort. */
+static size_t count_morsels_by_size(const aggregation *self) {
+    bool can_grow = false;
+    LIST_EACH (slot, self->states.slots) can_grow |= slot->call->steps->holds_log;
+    if (!can_grow) return 0;
+    return self->spilled.count ? PARTITION_COUNT : self->node->budget.used_bytes / MORSEL_BYTES;
+}
+
 static volley_status merge_start(exec_operator *op, size_t *morsel_count,
                                  volley_error *err UNUSED) {
     aggregation *self = op->state;
@@ -41,7 +50,9 @@ static volley_status merge_start(exec_operator *op, size_t *morsel_count,
     LIST_EACH (run, self->runs) row_count += (*run)->partition_starts[PARTITION_COUNT];
     size_t least_count = self->spilled.count ? count_spilled_morsels(self, &row_count) : 0;
     size_t morsel_rows = (size_t)MORSEL_BATCHES * self->node->options->batch_rows;
-    size_t count = MAX(least_count, MIN(DIVIDE_UP(row_count, morsel_rows), PARTITION_COUNT));
+    size_t sized_count = count_morsels_by_size(self);
+    size_t wanted_count = MAX(DIVIDE_UP(row_count, morsel_rows), sized_count);
+    size_t count = MAX(least_count, MIN(wanted_count, PARTITION_COUNT));
     self->morsel_count =
         self->clusters.count ? DIVIDE_UP(self->clusters.count, CLUSTERS_PER_MORSEL) : count;
     *morsel_count = self->morsel_count;

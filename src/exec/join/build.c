@@ -180,7 +180,8 @@ volley_status join_start(exec_builder *builder, exec_node *node, join *self,
     node->state = self;
     TRY(row_store_create(&node->memory, self->right.layout, builder->options->thread_count,
                          &self->store, err));
-    self->overflow = (spill_overflow){.node = node, .store = self->store};
+    self->overflow = (spill_overflow){
+        .node = node, .store = self->store, .needs_double = self->axes[0].key.column};
     self->probe = NEED(exec_new_operator(builder, node, &join_probe_ops, consumer));
     *right_sink = NEED(exec_new_operator(builder, node, &collect_ops, NULL));
     return VOLLEY_OK;

@@ -77,12 +77,13 @@ static void move_ends(const uint64_t *marks, candidate_range **ranges, bisection
 }
 
 volley_status join_ranges_narrow(const join_ranges *self, join_narrower *worker, const batch *left,
-                                 arena *memory, join_search *search, volley_error *err) {
+                                 const uint8_t *is_settled, arena *memory, join_search *search,
+                                 volley_error *err) {
     candidate_range **large = ALLOC(memory, candidate_range *, search->range_count);
     size_t count = 0;
     for (size_t i = 0; i < search->range_count; i++) {
-        large[count] = &search->ranges[i];
-        count += search->ranges[i].end - search->ranges[i].first > self->small_count;
+        candidate_range *range = large[count] = &search->ranges[i];
+        count += range->end - range->first > self->small_count && !is_settled[range->probe_row];
     }
     if (!count) return VOLLEY_OK;
     bound_marks bounds = {0};

@@ -159,9 +159,6 @@ static volley_status start_input(probe_local *local, const batch *input, volley_
     TRY(join_index_search(&self->index, keys, count, is_existence || marks_whole_keys(self), memory,
                           &local->search, err));
     local->search.is_spent = self->is_right_matched;
-    if (self->ranges.is_active)
-        TRY(join_ranges_narrow(&self->ranges, &local->narrower, &local->left, memory,
-                               &local->search, err));
 
     local->is_matched = NEW_ARRAY(memory, uint8_t, count);
     local->is_settled = is_existence && !first_test_decides(self)
@@ -174,7 +171,9 @@ static volley_status start_input(probe_local *local, const batch *input, volley_
     bool has_one_partner = self->kind == JOIN_SINGLE || (keeps_left && local->search.is_single);
     local->partners =
         is_asof || (has_one_partner && !self->history) ? NEW_ARRAY(memory, uint32_t, count) : NULL;
-    return VOLLEY_OK;
+    if (!self->ranges.is_active) return VOLLEY_OK;
+    return join_ranges_narrow(&self->ranges, &local->narrower, &local->left, local->is_settled,
+                              memory, &local->search, err);
 }
 
 static joined_rows rows_of_pairs(const probe_local *local, const join_pairs *pairs) {

@@ -38,5 +38,5 @@ typedef struct join_narrower {
 
 /* Cuts a fresh search of the index down, for active ranges. What it adds lives in `memory`. */
 MUST_USE volley_status join_ranges_narrow(const join_ranges *self, join_narrower *worker,
-                                          const batch *left, arena *memory, join_search *search,
-                                          volley_error *err);
+                                          const batch *left, const uint8_t *is_settled,
+                                          arena *memory, join_search *search, volley_error *err);

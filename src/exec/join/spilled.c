@@ -169,7 +169,7 @@ static volley_status next_round(void *state, exec_builder *round, volley_error *
     bool is_new_job = !self->current.right.pieces.count;
     if (is_new_job && !self->pending.count) return VOLLEY_OK;
     exec_node *node = NEED(exec_new_node(round, self->node->plan));
-    size_t share_bytes = spill_share(node);
+    size_t share_bytes = spill_share(node) >> self->whole->overflow.needs_double;
     if (is_new_job) {
         join_job job = self->pending.items[--self->pending.count];
         if (is_worth_dealing(&job, share_bytes)) {

@@ -13,7 +13,7 @@ static volley_status drain_lane(spill_overflow *self, uint32_t worker, volley_er
 }
 
 static bool is_too_large(spill_overflow *self, const batch *added) {
-    self->footprint_bytes += spill_footprint(added);
+    self->footprint_bytes += spill_footprint(added) << self->needs_double;
     return self->footprint_bytes > spill_share(self->node) || self->node->options->forces_spill;
 }
 

@@ -8,6 +8,7 @@ typedef struct spill_overflow {
     /* The owner sets these. Without `begin`, the store never overflows. */
     exec_node *node;
     row_store *store;
+    bool needs_double; /* Its use of the rows takes twice their usual footprint. */
     void *context;
     /* Called once, before any `spill`, by the worker that owns `lane`. That has rows. It may use
      * the node's memory. */
