@@ -56,7 +56,7 @@ static bool yields(sql_type from, sql_type to, meeting purpose) {
         return type_is_integer(to) ||
                (type_is_numeric(to) && (purpose == MEET_TO_EQUATE || purpose == MEET_TO_UNITE));
     if (from.id == TYPE_VARCHAR) return purpose == MEET_TO_EQUATE && to.id != TYPE_NULL;
-    if (from.id == TYPE_TIME) return to.id == TYPE_TIME_NS;
+    if (from.id == TYPE_TIME) return to.id == TYPE_TIME_NS || to.id == TYPE_TIMETZ;
     if (to.id == TYPE_TIMESTAMPTZ_NS) return cast_is_instant(from);
     if (type_counts_nanos(from.id)) return false;
     if (from.id == TYPE_TIMESTAMPTZ) return to.id == TYPE_TIMESTAMP_NS && purpose <= MEET_TO_UNITE;

@@ -3,6 +3,7 @@
 #include "vector/nested.h"
 #include "vector/time_zone.h"
 #include "vector/value_text.h"
+#include "vector/zoned_time.h"
 #include <stdio.h>
 
 static const arrow_type arrow_types[TYPE_COUNT] = {
@@ -23,6 +24,7 @@ static const arrow_type arrow_types[TYPE_COUNT] = {
     [TYPE_DATE] = {ARROW_DATE, "tdD", 4},
     [TYPE_TIME] = {ARROW_TIME, "ttu", 8},
     [TYPE_TIME_NS] = {ARROW_TIME, "ttn", 8},
+    [TYPE_TIMETZ] = {ARROW_TIME, "ttu", 8},
     [TYPE_TIMESTAMP_S] = {ARROW_TIMESTAMP, "tss:", 8},
     [TYPE_TIMESTAMP_MS] = {ARROW_TIMESTAMP, "tsm:", 8},
     [TYPE_TIMESTAMP] = {ARROW_TIMESTAMP, "tsu:", 8},
@@ -192,11 +194,17 @@ static void count_in_ticks(int64_t *micros, size_t count, int64_t tick_micros) {
         if (timestamp_is_finite(micros[row])) micros[row] /= tick_micros;
 }
 
+/* Arrow's times have no offset. */
+static void drop_offsets(int64_t *times, size_t count) {
+    for (size_t row = 0; row < count; row++) times[row] = zoned_time_unpack(times[row]).micros;
+}
+
 static volley_status convert_fixed(const vector *column, size_t count, arena *owner,
                                    arrow_column *out, volley_error *err) {
     size_t width = arrow_types[column->type.id].byte_width;
     void *values = ALLOC(owner, char, count *width);
     resize_values(values, width, column->values, storage_width(column->storage), count);
+    if (column->type.id == TYPE_TIMETZ) drop_offsets(values, count);
     for (size_t row = 0; out->null_count && row < count; row++)
         if (!bitmap_get(column->validity, row)) memset((char *)values + row * width, 0, width);
     add_buffer(out, values, count * width);

@@ -1,5 +1,7 @@
 #include "vector/time_zone.h"
 
+#include <time.h>
+
 const time_zone time_zone_utc = {.name = "UTC", .arrow_name = "UTC"};
 
 _Thread_local const time_zone *time_zone_in_use = &time_zone_utc;
@@ -7,6 +9,10 @@ _Thread_local const time_zone *time_zone_in_use = &time_zone_utc;
 int64_t time_zone_distant_offset(const time_zone *zone, int64_t instant) {
     return zone_rules_offset(zone->rules, calendar_floor(instant, MICROS_PER_SECOND)) *
            MICROS_PER_SECOND;
+}
+
+int64_t time_zone_offset_now(const time_zone *zone) {
+    return time_zone_offset(zone, time(NULL) * MICROS_PER_SECOND);
 }
 
 bool time_zone_is_steady(const time_zone *zone, int128 micros) {

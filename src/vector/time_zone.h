@@ -59,6 +59,9 @@ static ALWAYS_INLINE int64_t time_zone_offset_of_reading(const time_zone *zone, 
     return time_zone_offset(zone, near - later);
 }
 
+/* For a time of day, which has no date to go by. */
+int64_t time_zone_offset_now(const time_zone *zone);
+
 static inline bool time_zone_is_utc(const time_zone *zone) {
     return !zone->rules && !zone->fixed_offset;
 }

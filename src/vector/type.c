@@ -25,6 +25,7 @@ static const struct {
     [TYPE_DATE] = {"DATE", STORAGE_I32},
     [TYPE_TIME] = {"TIME", STORAGE_I64},
     [TYPE_TIME_NS] = {"TIME_NS", STORAGE_I64},
+    [TYPE_TIMETZ] = {"TIMETZ", STORAGE_I64},
     [TYPE_TIMESTAMP_S] = {"TIMESTAMP_S", STORAGE_I64},
     [TYPE_TIMESTAMP_MS] = {"TIMESTAMP_MS", STORAGE_I64},
     [TYPE_TIMESTAMP] = {"TIMESTAMP", STORAGE_I64},
@@ -163,6 +164,8 @@ void type_print_standard(text_builder *text, sql_type type) {
         text_put(text, "\"NULL\"");
     } else if (type.id == TYPE_TIMESTAMPTZ) {
         text_put(text, "TIMESTAMP WITH TIME ZONE");
+    } else if (type.id == TYPE_TIMETZ) {
+        text_put(text, "TIME WITH TIME ZONE");
     } else {
         type_print(text, type);
     }

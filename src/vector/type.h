@@ -21,6 +21,7 @@ typedef enum __attribute__((packed)) type_id {
     TYPE_DATE,           /* Days since 1970. */
     TYPE_TIME,           /* Microseconds since midnight. */
     TYPE_TIME_NS,        /* Nanoseconds since midnight. */
+    TYPE_TIMETZ,         /* A time of day and an offset, as zoned_time.h packs them. */
     TYPE_TIMESTAMP_S,    /* Microseconds since 1970, that make whole seconds. */
     TYPE_TIMESTAMP_MS,   /* Microseconds since 1970, that make whole milliseconds. */
     TYPE_TIMESTAMP,      /* Microseconds since 1970. */

@@ -3,6 +3,7 @@
 
 #include "base/bridge/float_text.h"
 #include "vector/time_zone.h"
+#include "vector/zoned_time.h"
 #include <math.h>
 
 static ALWAYS_INLINE char *put_bytes(char *out, const char *bytes, size_t length) {
@@ -209,6 +210,10 @@ static ALWAYS_INLINE char *put_value(char *out, sql_type type, const void *store
     case TYPE_TIME_NS:
         return put_clock(out, LOAD(uint64_t, stored) / NANOS_PER_MICRO,
                          LOAD(uint64_t, stored) % NANOS_PER_MICRO);
+    case TYPE_TIMETZ: {
+        zoned_time time = zoned_time_unpack(LOAD(int64_t, stored));
+        return time_zone_put_offset(put_clock(out, (uint64_t)time.micros, 0), time.offset);
+    }
     case TYPE_TIMESTAMP_S:
     case TYPE_TIMESTAMP_MS:
     case TYPE_TIMESTAMP:

@@ -69,6 +69,7 @@ static const char *const format_hints[TYPE_COUNT] = {
     [TYPE_DATE] = "Write it as YYYY-MM-DD.",
     [TYPE_TIME] = "Write it as HH:MM:SS.",
     [TYPE_TIME_NS] = "Write it as HH:MM:SS.",
+    [TYPE_TIMETZ] = "Write it as HH:MM:SS+HH:MM.",
     [TYPE_TIMESTAMP_S] = "Write it as YYYY-MM-DD HH:MM:SS.",
     [TYPE_TIMESTAMP_MS] = "Write it as YYYY-MM-DD HH:MM:SS.",
     [TYPE_TIMESTAMP] = "Write it as YYYY-MM-DD HH:MM:SS.",

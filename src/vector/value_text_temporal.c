@@ -1,6 +1,7 @@
 /* Text to dates, times, timestamps and intervals. */
 #include "vector/time_zone.h"
 #include "vector/value_text_scan.h"
+#include "vector/zoned_time.h"
 #include <math.h>
 
 #define SCAN_TRY(call)                                                                             \
@@ -113,7 +114,18 @@ static scan_outcome scan_moment(text_scanner text, moment *out) {
     return scan_time_of_day(text, out);
 }
 
-static scan_outcome scan_time(text_scanner text, value *out) {
+static scan_outcome find_offset(moment *parts, volley_error *err) {
+    const time_zone *zone = time_zone_in_use;
+    text_scanner name = parts->zone_name;
+    if (name.at && time_zone_find(name.at, (size_t)(name.end - name.at), &zone, err))
+        return SCAN_FAILED;
+    if (!zone) return SCAN_UNKNOWN_ZONE;
+    parts->offset_micros = time_zone_offset_of_reading(
+        zone, (int128)parts->days * MICROS_PER_DAY + (int64_t)parts->nanos / NANOS_PER_MICRO);
+    return SCAN_OK;
+}
+
+static scan_outcome scan_time(text_scanner text, value *out, volley_error *err) {
     text_scanner ahead = text;
     int64_t hours;
     bool lacks_date = scan_field(&ahead, SIZE_MAX, &hours) && scan_byte(&ahead, ':');
@@ -123,7 +135,13 @@ static scan_outcome scan_time(text_scanner text, value *out) {
     int64_t nanos = (int64_t)parts.nanos;
     if (!lacks_date) nanos %= MICROS_PER_DAY * NANOS_PER_MICRO;
     out->as.i64 = type_counts_nanos(out->type.id) ? nanos : nanos / NANOS_PER_MICRO;
-    return SCAN_OK;
+    if (out->type.id != TYPE_TIMETZ) return SCAN_OK;
+    if (!parts.has_offset && lacks_date)
+        parts.offset_micros = time_zone_offset_now(time_zone_in_use);
+    if (!parts.has_offset && !lacks_date) SCAN_TRY(find_offset(&parts, err));
+    return zoned_time_pack((zoned_time){out->as.i64, parts.offset_micros}, &out->as.i64)
+               ? SCAN_OK
+               : SCAN_OUT_OF_RANGE;
 }
 
 bool scan_special(text_scanner text, int *sign) {
@@ -137,20 +155,9 @@ bool scan_special(text_scanner text, int *sign) {
     return text.at == text.end;
 }
 
-static scan_outcome find_offset(moment *parts, volley_error *err) {
-    const time_zone *zone = time_zone_in_use;
-    text_scanner name = parts->zone_name;
-    if (name.at && time_zone_find(name.at, (size_t)(name.end - name.at), &zone, err))
-        return SCAN_FAILED;
-    if (!zone) return SCAN_UNKNOWN_ZONE;
-    parts->offset_micros = time_zone_offset_of_reading(
-        zone, (int128)parts->days * MICROS_PER_DAY + (int64_t)parts->nanos / NANOS_PER_MICRO);
-    return SCAN_OK;
-}
-
 scan_outcome scan_temporal(text_scanner text, value *out, volley_error *err) {
     type_id id = out->type.id;
-    if (type_is_time_of_day(id)) return scan_time(text, out);
+    if (type_is_time_of_day(id) || id == TYPE_TIMETZ) return scan_time(text, out, err);
     int sign;
     if (scan_special(text, &sign)) {
         *out = value_from_integer(

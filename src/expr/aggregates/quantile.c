@@ -222,6 +222,7 @@ static const aggregate_steps discrete_steps =
 
 /* The type that has the values between two of this one, or TYPE_NULL. */
 static sql_type continuous_type(sql_type type) {
+    if (type.id == TYPE_TIMETZ) return type_of(TYPE_NULL);
     if (type_is_integer(type) || type.id == TYPE_NULL) return type_of(TYPE_DOUBLE);
     if (type.id == TYPE_DATE || type_tick_micros(type.id) > 1) return type_of(TYPE_TIMESTAMP);
     return type.id >= TYPE_DECIMAL && type.id <= TYPE_INTERVAL ? type : type_of(TYPE_NULL);
@@ -236,7 +237,8 @@ static volley_status bind_continuous(arena *owner, aggregate_call *call, volley_
 }
 
 static volley_status bind_median(arena *owner, aggregate_call *call, volley_error *err) {
-    if (continuous_type(call->type).id != TYPE_NULL) return bind_continuous(owner, call, err);
+    if (continuous_type(call->type).id != TYPE_NULL || call->type.id == TYPE_TIMETZ)
+        return bind_continuous(owner, call, err);
     call->steps = &discrete_steps;
     return fractions_bind(owner, call, err);
 }

@@ -70,7 +70,8 @@ volley_status cast_kernel(void *out, func_call *call, volley_error *err) {
     case TYPE_UUID: return cast_uuid_to_blob(out, call, err);
     case TYPE_BLOB: return cast_blob_to_uuid(out, call, err);
     case TYPE_TIME:
-    case TYPE_TIME_NS: return cast_instant(out, call, err);
+    case TYPE_TIME_NS:
+    case TYPE_TIMETZ: return cast_instant(out, call, err);
     default: return (cast_is_instant(in->type) ? cast_instant : cast_number)(out, call, err);
     }
 }

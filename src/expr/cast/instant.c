@@ -3,6 +3,7 @@
 
 #include "expr/kernels/integers.h"
 #include "vector/time_zone.h"
+#include "vector/zoned_time.h"
 
 #define NANOS_PER_DAY (MICROS_PER_DAY * NANOS_PER_MICRO)
 
@@ -71,6 +72,18 @@ static ALWAYS_INLINE bool convert(type_id from, type_id to, const time_zone *zon
     return convert_ticks(from, to, zone, in, out);
 }
 
+/* A TIMETZ goes through the TIME that its clock shows. */
+static bool convert_zoned_time(type_id from, type_id to, int64_t in, int64_t *out) {
+    const time_zone *zone = time_zone_in_use;
+    if (from == TYPE_TIMETZ) return convert(TYPE_TIME, to, zone, zoned_time_unpack(in).micros, out);
+    zoned_time time = {0};
+    if (type_is_zoned(from))
+        time.offset = time_zone_offset(
+            zone, type_counts_nanos(from) ? calendar_floor(in, NANOS_PER_MICRO) : in);
+    if (type_is_time_of_day(from)) time.offset = time_zone_offset_now(zone);
+    return convert(from, TYPE_TIME, zone, in, &time.micros) && zoned_time_pack(time, out);
+}
+
 static ALWAYS_INLINE volley_status convert_rows(void *out, func_call *call, type_id from,
                                                 type_id to, volley_error *err) {
     const time_zone *zone = time_zone_in_use;
@@ -79,7 +92,10 @@ static ALWAYS_INLINE volley_status convert_rows(void *out, func_call *call, type
         int64_t in =
             from == TYPE_DATE ? ((const int32_t *)values)[i] : ((const int64_t *)values)[i];
         int64_t stored;
-        if (UNLIKELY(!convert(from, to, zone, in, &stored))) {
+        bool fits = from == TYPE_TIMETZ || to == TYPE_TIMETZ
+                        ? convert_zoned_time(from, to, in, &stored)
+                        : convert(from, to, zone, in, &stored);
+        if (UNLIKELY(!fits)) {
             stored = 0;
             TRY(cast_reject(call, i, err));
         }

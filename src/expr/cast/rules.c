@@ -22,15 +22,18 @@ static bool is_number_or_boolean(sql_type type) {
     return type_is_numeric(type) || type.id == TYPE_BOOLEAN;
 }
 
+static bool is_time(sql_type type) {
+    return type_is_time_of_day(type.id) || type.id == TYPE_TIMETZ;
+}
+
 bool cast_exists(sql_type from, sql_type to) {
     if (from.id == TYPE_NULL || to.id == TYPE_VARCHAR || type_equal(from, to)) return true;
     if (to.id == TYPE_NULL) return false;
     if (from.id == TYPE_VARCHAR) return true;
     if (type_is_nested(from)) return cast_nested_exists(from, to);
     if (is_number_or_boolean(from)) return is_number_or_boolean(to);
-    if (cast_is_instant(from))
-        return cast_is_instant(to) || (type_is_time_of_day(to.id) && from.id != TYPE_DATE);
-    if (type_is_time_of_day(from.id)) return type_is_time_of_day(to.id);
+    if (cast_is_instant(from)) return cast_is_instant(to) || (is_time(to) && from.id != TYPE_DATE);
+    if (is_time(from)) return is_time(to);
     return (from.id == TYPE_UUID && to.id == TYPE_BLOB) ||
            (from.id == TYPE_BLOB && to.id == TYPE_UUID);
 }
@@ -79,7 +82,7 @@ bool cast_can_fail(sql_type from, sql_type to) {
     if (cast_is_exact_number(to)) return type_is_float(from) || !range_fits(from, to);
     if (to.id == TYPE_FLOAT) return from.id == TYPE_DOUBLE;
     if (to.id != TYPE_DATE && cast_crosses_zone(from, to)) return true;
-    return from.id == TYPE_DATE || to.id == TYPE_TIME || type_counts_nanos(to.id) ||
+    return from.id == TYPE_DATE || is_time(to) || type_counts_nanos(to.id) ||
            type_tick_micros(to.id) > type_tick_micros(from.id);
 }
 

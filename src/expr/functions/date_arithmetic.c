@@ -19,6 +19,7 @@ ROW_KERNEL(date_plus_time, int64_t) {
     moment clock = moment_arg(row, 1);
     when.micros = clock.micros;
     when.nanos = clock.nanos;
+    when.offset = clock.offset;
     return moment_return(out, when, row, err);
 }
 
@@ -37,6 +38,8 @@ ROW_KERNEL(time_plus_interval, int64_t) {
     moment clock = moment_arg(row, 0);
     clock.micros += row->variant * (ARG(interval, 1).micros % MICROS_PER_DAY);
     clock.micros = calendar_remainder(clock.micros, MICROS_PER_DAY);
+    if (row->call->node->type.id == TYPE_TIMETZ)
+        return moment_return_zoned_time(out, clock, row, err);
     return moment_return(out, clock, row, err);
 }
 
@@ -244,6 +247,9 @@ const func_def datetime_functions[] = {
     SHIFT(TYPE_TIME_NS, time_plus_interval, TYPE_TIME_NS, TYPE_INTERVAL),
     {CHECKED("+", TYPE_TIMESTAMP_NS, date_plus_time, 0, TYPE_DATE, TYPE_TIME_NS)},
     SWAPPED("+", TYPE_TIMESTAMP_NS, TYPE_TIME_NS, TYPE_DATE),
+    SHIFT(TYPE_TIMETZ, time_plus_interval, TYPE_TIMETZ, TYPE_INTERVAL),
+    {CHECKED("+", TYPE_TIMESTAMPTZ, date_plus_time, 0, TYPE_DATE, TYPE_TIMETZ)},
+    SWAPPED("+", TYPE_TIMESTAMPTZ, TYPE_TIMETZ, TYPE_DATE),
     {CHECKED("+", TYPE_INTERVAL, interval_plus_interval, 1, TYPE_INTERVAL, TYPE_INTERVAL)},
     {.name = "-",
      .params = {TYPE_DATE, TYPE_DATE},

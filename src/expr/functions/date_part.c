@@ -2,15 +2,21 @@
 #include "base/cpu.h"
 #include "expr/bind.h"
 #include "expr/functions/moment.h"
+#include "expr/nested/syntax.h"
+#include "vector/nested.h"
 
 static bool is_clock_part(calendar_part part) {
     return part >= PART_HOUR && part <= PART_MICROSECOND;
 }
 
+static bool is_time(type_id id) {
+    return type_is_time_of_day(id) || id == TYPE_TIMETZ;
+}
+
 static bool type_has_part(type_id id, calendar_part part) {
     if (part == PART_EPOCH) return true;
     if (part >= PART_TIMEZONE) return id != TYPE_DATE && id != TYPE_INTERVAL;
-    if (type_is_time_of_day(id)) return is_clock_part(part);
+    if (is_time(id)) return is_clock_part(part);
     return id != TYPE_INTERVAL || (part <= PART_MICROSECOND && part != PART_WEEK);
 }
 
@@ -107,7 +113,7 @@ static ALWAYS_INLINE bool real_part_of_arg(const func_row *row, size_t n, calend
         *out = (double)(when.days + JULIAN_DAY_OF_1970) + (double)when.micros / MICROS_PER_DAY;
     else
         *out =
-            when.micros ? (double)(int64_t)moment_instant(when) / 1e6 : (double)when.days * 86400;
+            when.micros ? (double)(int64_t)moment_reading(when) / 1e6 : (double)when.days * 86400;
     return !when.infinity;
 }
 
@@ -161,9 +167,9 @@ ROW_KERNEL(epoch_ticks, int64_t) {
     } else {
         moment when = moment_utc_arg(row, 0);
         if (when.infinity) RETURN_NULL();
-        micros = moment_instant(when);
+        micros = moment_reading(when);
         nanos = when.nanos;
-        if (!type_is_time_of_day(row->call->args[0].type.id))
+        if (!is_time(row->call->args[0].type.id))
             micros += (micros < 0 ? -tick_micros : tick_micros) / 2;
     }
     int128 ticks = row->variant == 1 ? micros * NANOS_PER_MICRO + nanos : micros / tick_micros;
@@ -205,6 +211,32 @@ static volley_status bind_date_part(func_binding *call, volley_error *err) {
     TRY(moment_find_part(&name->constant.as.string, &part, err));
     return expr_bind_call(call->owner, calendar_part_name(part), &call->args[1], 1,
                           &call->replacement, err);
+}
+
+/* A list of parts gives a struct with a field for each. */
+static volley_status bind_date_parts(func_binding *call, volley_error *err) {
+    const expr *list = call->args[0], *when = call->args[1];
+    bool is_known = list->kind == EXPR_CONSTANT && !list->constant.is_null &&
+                    type_element(list->type).id == TYPE_VARCHAR;
+    nested_items items = is_known ? nested_open(&list->constant.as.string) : (nested_items){0};
+    if (!items.count || items.validity || when->is_volatile)
+        return error_set(
+            err, VOLLEY_INVALID,
+            "date_part takes a constant list of names, and a value that is not random");
+    const char **names = ALLOC(call->owner, const char *, items.count);
+    const expr **parts = ALLOC(call->owner, const expr *, items.count), *whole;
+    for (uint32_t i = 0; i < items.count; i++) {
+        value name = nested_value(&items, i, type_of(TYPE_VARCHAR));
+        names[i] =
+            NEED(arena_copy_text(call->owner, string_data(&name.as.string), name.as.string.length));
+        const expr *args[] = {NEED(expr_constant(call->owner, name)), when};
+        TRY(expr_bind_call(call->owner, "date_part", args, 2, &parts[i], err));
+    }
+    TRY(expr_bind_struct(call->owner, names, parts, items.count, &whole, err));
+    const expr *branches[] = {NEED(expr_is_null(call->owner, when)),
+                              NEED(expr_constant(call->owner, value_null(whole->type))), whole};
+    call->replacement = NEED(expr_make(call->owner, EXPR_CASE, branches, COUNT_OF(branches)));
+    return VOLLEY_OK;
 }
 
 static int64_t first_of_year(int32_t year) {
@@ -330,6 +362,7 @@ static volley_status bind_days_in_month(func_binding *call, volley_error *err) {
         {EPOCH_IN(function_name, tick_nanos, TYPE_TIMESTAMP_NS)},                                  \
         {EPOCH_IN(function_name, tick_nanos, TYPE_TIMESTAMPTZ)},                                   \
         {EPOCH_IN(function_name, tick_nanos, TYPE_TIMESTAMPTZ_NS)},                                \
+        {EPOCH_IN(function_name, tick_nanos, TYPE_TIMETZ)},                                        \
         {EPOCH_IN(function_name, tick_nanos, TYPE_TIME_NS)},                                       \
         {EPOCH_IN(function_name, tick_nanos, TYPE_TIME)}, {                                        \
         EPOCH_IN(function_name, tick_nanos, TYPE_INTERVAL)                                         \
@@ -358,6 +391,13 @@ const func_def date_part_functions[] = {
             "The parts are the functions from `millennium` to `epoch`, and a constant part has "
             "that function's type. An infinity has no parts, and gives NULL.",
      .example = {"date_part('month', DATE '2024-02-29')", "2"}},
+    {.name = "date_part",
+     .aliases = {"datepart"},
+     .params = {TYPE_LIST, PARAM_ANY},
+     .result = TYPE_STRUCT,
+     .bind = bind_date_parts,
+     .doc = "Several parts, as a struct.",
+     .example = {"date_part(['year', 'day'], DATE '2024-02-29')", "{'year': 2024, 'day': 29}"}},
     {PART("millennium", PART_MILLENNIUM, "The millennium; the third began in 2001.", "3")},
     {PART("century", PART_CENTURY, "The century; the 21st began in 2001.", "21")},
     {PART("decade", PART_DECADE, "The year divided by 10.", "202")},

@@ -3,6 +3,7 @@
 #pragma once
 #include "expr/functions/row_kernel.h"
 #include "vector/time_zone.h"
+#include "vector/zoned_time.h"
 
 /* A reading of a clock. */
 typedef struct moment {
@@ -67,6 +68,9 @@ static ALWAYS_INLINE moment moment_utc_arg(const func_row *row, size_t n) {
     }
     int64_t ticks = ARG(int64_t, n);
     if (id == TYPE_TIME) return (moment){.micros = ticks};
+    if (id == TYPE_TIMETZ)
+        return (moment){.micros = zoned_time_unpack(ticks).micros,
+                        .offset = zoned_time_unpack(ticks).offset};
     if (id == TYPE_TIME_NS)
         return (moment){.micros = ticks / NANOS_PER_MICRO,
                         .nanos = (int32_t)(ticks % NANOS_PER_MICRO)};
@@ -95,6 +99,13 @@ static ALWAYS_INLINE bool moment_store(int64_t *out, moment when, type_id id) {
 static ALWAYS_INLINE volley_status moment_return(int64_t *out, moment when, const func_row *row,
                                                  volley_error *err) {
     return moment_store(out, when, row->call->node->type.id) ? VOLLEY_OK : OVERFLOW_IN_ROW();
+}
+
+static ALWAYS_INLINE volley_status moment_return_zoned_time(int64_t *out, moment when,
+                                                            const func_row *row,
+                                                            volley_error *err) {
+    return zoned_time_pack((zoned_time){when.micros, when.offset}, out) ? VOLLEY_OK
+                                                                        : OVERFLOW_IN_ROW();
 }
 
 /* A `prepare` hook for functions whose first argument names a calendar_part. */

@@ -10,12 +10,14 @@ static const struct clock_function {
 } clock_functions[] = {
     {"current_date", TYPE_DATE},
     {"current_timestamp", TYPE_TIMESTAMPTZ},
+    {"current_time", TYPE_TIMETZ},
     {"localtimestamp", TYPE_TIMESTAMP},
     {"localtime", TYPE_TIME},
     {"current_localtimestamp", TYPE_TIMESTAMP, true},
     {"current_localtime", TYPE_TIME, true},
     {"today", TYPE_DATE, true},
     {"now", TYPE_TIMESTAMPTZ, true},
+    {"get_current_time", TYPE_TIMETZ, true},
     {"get_current_timestamp", TYPE_TIMESTAMPTZ, true},
     {"transaction_timestamp", TYPE_TIMESTAMPTZ, true},
 };
@@ -23,9 +25,6 @@ static const struct clock_function {
 volley_status bind_clock(binder *b, const char *name, bool is_call, const expr **out,
                          volley_error *err) {
     *out = NULL;
-    if (name_equal(name, "current_time"))
-        return error_set(err, VOLLEY_UNSUPPORTED,
-                         "current_time, a TIME WITH TIME ZONE, is not supported");
     for (size_t i = 0; i < COUNT_OF(clock_functions); i++) {
         const struct clock_function *function = &clock_functions[i];
         if (!name_equal(name, function->name) || (function->needs_parentheses && !is_call))

@@ -21,7 +21,7 @@ static const struct statistic {
 };
 
 static bool is_applicable(applies to, sql_type type) {
-    bool is_time = type.id >= TYPE_DATE && type.id < TYPE_INTERVAL;
+    bool is_time = type.id >= TYPE_DATE && type.id < TYPE_INTERVAL && type.id != TYPE_TIMETZ;
     return to == TO_ALL || type_is_numeric(type) || (to == TO_NUMBERS_AND_TIMES && is_time);
 }
 

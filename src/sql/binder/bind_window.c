@@ -113,7 +113,10 @@ static volley_status bind_keys(binder *b, scope *s, const ast_window *window, wi
 
 /* A time of day would wrap around at midnight, so it is measured as a timestamp. */
 static volley_status unwrap_time(binder *b, const expr **key, volley_error *err) {
-    if ((*key)->type.id != TYPE_TIME) return VOLLEY_OK;
+    if ((*key)->type.id == TYPE_TIMETZ)
+        return error_set(err, VOLLEY_UNSUPPORTED,
+                         "a RANGE frame with an offset over TIMETZ is not supported");
+    if (!type_is_time_of_day((*key)->type.id)) return VOLLEY_OK;
     const expr *day = NEED(expr_constant(b->owner, value_from_integer(type_of(TYPE_DATE), 0)));
     return expr_bind_call(b->owner, "+", (const expr *[]){day, *key}, 2, key, err);
 }

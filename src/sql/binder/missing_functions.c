@@ -16,7 +16,7 @@ static const char scalars_and_aggregates[] =
     "current_schemas current_transaction_id currval "
     "decimal_average decimal_division dense_rank equi_width_bins "
     "fill finalize first_value format_pg_type format_type from_json from_json_strict get_bit "
-    "get_block_size get_current_time get_type getvariable grade_up histogram_exact "
+    "get_block_size get_type getvariable grade_up histogram_exact "
     "hive_partition_component in_search_path index_key invoke is_histogram_other_bin lag "
     "last_value lead lttb make_type nextval "
     "not_ilike_escape not_like_escape nth_value ntile obj_description "

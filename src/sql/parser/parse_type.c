@@ -31,7 +31,7 @@ static const type_spelling type_spellings[] = {
     {"TIMESTAMP", TYPE_TIMESTAMP}, {"DATETIME", TYPE_TIMESTAMP}, {"TIMESTAMP_US", TYPE_TIMESTAMP},
     {"TIMESTAMP_NS", TYPE_TIMESTAMP_NS}, {"TIMESTAMPTZ", TYPE_TIMESTAMPTZ},
     {"TIMESTAMP_S", TYPE_TIMESTAMP_S}, {"TIMESTAMP_MS", TYPE_TIMESTAMP_MS},
-    {"TIME_NS", TYPE_TIME_NS}, {"TIMESTAMPTZ_NS", TYPE_TIMESTAMPTZ_NS},
+    {"TIME_NS", TYPE_TIME_NS}, {"TIMETZ", TYPE_TIMETZ}, {"TIMESTAMPTZ_NS", TYPE_TIMESTAMPTZ_NS},
     {"VARCHAR", TYPE_VARCHAR}, {"TEXT", TYPE_VARCHAR}, {"STRING", TYPE_VARCHAR},
     {"CHAR", TYPE_VARCHAR}, {"CHARACTER", TYPE_VARCHAR}, {"BPCHAR", TYPE_VARCHAR},
     {"NCHAR", TYPE_VARCHAR}, {"NVARCHAR", TYPE_VARCHAR}, {"JSON", TYPE_VARCHAR},
@@ -40,8 +40,8 @@ static const type_spelling type_spellings[] = {
 };
 /* clang-format on */
 
-static const char *const unsupported_types[] = {"UNION",   "ENUM",   "BIT",      "BITSTRING",
-                                                "VARIANT", "BIGNUM", "UHUGEINT", "TIMETZ"};
+static const char *const unsupported_types[] = {"UNION",   "ENUM",   "BIT",     "BITSTRING",
+                                                "VARIANT", "BIGNUM", "UHUGEINT"};
 
 /* INTERVAL n UNIT calls `function`, with n as a `count`. */
 static const struct interval_unit {
@@ -128,12 +128,13 @@ static volley_status parse_time_zone(parser *p, ast_expr *cast, volley_error *er
     size_t position = parser_position(p);
     bool has_zone = parser_accept_pair(p, "with", "time");
     if (!has_zone && !parser_accept_pair(p, "without", "time")) return VOLLEY_OK;
-    if (has_zone && type->id == TYPE_TIME)
-        return sql_unsupported(err, position, "TIME WITH TIME ZONE");
     if (has_zone && type_tick_micros(type->id) > 1)
         return sql_error(err, position, VOLLEY_INVALID,
                          "a TIMESTAMP WITH TIME ZONE has at least microseconds");
-    if (has_zone) type->id = type_counts_nanos(type->id) ? TYPE_TIMESTAMPTZ_NS : TYPE_TIMESTAMPTZ;
+    if (has_zone && type->id == TYPE_TIME)
+        type->id = TYPE_TIMETZ;
+    else if (has_zone)
+        type->id = type_counts_nanos(type->id) ? TYPE_TIMESTAMPTZ_NS : TYPE_TIMESTAMPTZ;
     return parser_expect(p, "zone", err);
 }
 
