@@ -40,8 +40,10 @@ static volley_status bind_setting(binder *b, const expr *name, const expr **out,
 volley_status bind_session_call(binder *b, scope *s, const ast_expr *node, const expr **out,
                                 volley_error *err) {
     *out = NULL;
-    if (!node->args.count) return bind_session_name(b, node->text, true, out, err);
     bool is_setting = name_equal(node->text, "current_setting");
+    if (is_setting && node->args.count != 1)
+        return error_set(err, VOLLEY_INVALID, "current_setting takes a constant name");
+    if (!node->args.count) return bind_session_name(b, node->text, true, out, err);
     if (node->args.count > 1 || (!is_setting && !name_equal(node->text, "pg_typeof")))
         return VOLLEY_OK;
     const expr *arg;
