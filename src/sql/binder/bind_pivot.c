@@ -1,18 +1,27 @@
-/* PIVOT. One grouping computes the aggregates for each group and each value of the keys. A second
- * one gathers the rows of a group, and picks for each new column the result of its value. */
+/* PIVOT. One grouping computes the aggregates for each group and each value of the keys. Joins with
+ * the lists of values tell each such cell its place. A second grouping collects the cells of a
+ * group, which are then spread over the new columns. */
+#include "expr/nested/spread.h"
 #include "plan/fields.h"
 #include "sql/binder/select.h"
+#include "table/sources.h"
 
 #include <stdlib.h>
 
 enum { PIVOT_COLUMNS_MAX = 100000 };
 
-/* A value that gets columns of its own, or a combination of them. */
+/* A value of a key, which gets columns of its own. */
 typedef struct heading {
     const char *name;
-    expr_list tests; /* Which rows of the first grouping have it. */
+    expr_list constants; /* More than one if the key is a row. */
+    expr_list tests;     /* The comparisons with those. */
 } heading;
 typedef LIST(heading) heading_list;
+
+typedef struct pivot_key {
+    expr_list columns; /* Of the first grouping. */
+    heading_list values;
+} pivot_key;
 
 typedef struct pivoting {
     binder *b;
@@ -22,7 +31,8 @@ typedef struct pivoting {
     bool is_correlated;
     plan_node *cells;     /* The first grouping. Its keys are the pivot's, then the groups. */
     uint32_t group_count; /* The last keys. */
-    heading_list headings;
+    LIST(pivot_key) keys;
+    name_list headings; /* Of each combination of the values. The last key varies fastest. */
     ast_select_item_list items;
     expr_list results; /* For each item, over the columns of the calls. */
 } pivoting;
@@ -51,6 +61,7 @@ static volley_status add_value(binder *b, heading *out, const expr *key, const e
     TRY(join_names(b, &out->name, text.is_null ? "NULL" : NEED(bind_text_of(b, &text)), err));
     TRY(bind_make_comparison(b, COMPARE_NOT_DISTINCT, key, constant, &test, err));
     LIST_PUSH(b->owner, &out->tests, test);
+    LIST_PUSH(b->owner, &out->constants, constant);
     return VOLLEY_OK;
 }
 
@@ -164,14 +175,12 @@ static volley_status list_from_source(pivoting *self, const expr *computed, cons
 static volley_status multiply(pivoting *self, heading_list more, volley_error *err) {
     binder *b = self->b;
     TRY(check_column_count((size_t)self->headings.count * more.count, err));
-    heading_list product = {0};
+    name_list product = {0};
     LIST_EACH (first, self->headings) {
         LIST_EACH (second, more) {
-            heading both = {first->name};
-            TRY(join_names(b, &both.name, second->name, err));
-            TRY(bind_count_repeat(b, first->tests.count + second->tests.count, err));
-            LIST_EACH (test, first->tests) LIST_PUSH(b->owner, &both.tests, *test);
-            LIST_EACH (test, second->tests) LIST_PUSH(b->owner, &both.tests, *test);
+            const char *both = *first;
+            TRY(join_names(b, &both, second->name, err));
+            TRY(bind_count_repeat(b, 1, err));
             LIST_PUSH(b->owner, &product, both);
         }
     }
@@ -201,6 +210,7 @@ static volley_status bind_key(pivoting *self, const ast_pivot_key *key, volley_e
         return refuse_correlation(err);
     else
         TRY(list_from_source(self, computed, *columns.items, &values, err));
+    LIST_PUSH(b->owner, &self->keys, (pivot_key){columns, values});
     return multiply(self, values, err);
 }
 
@@ -264,53 +274,56 @@ static volley_status bind_groups(pivoting *self, volley_error *err) {
     return VOLLEY_OK;
 }
 
-static const expr *find_picked(void *picked, const expr *column) {
-    return id_map_get(picked, column->column.id);
+/* A row per value: its number, and its members in the types in which they are compared. Sets
+ * `compared` to the key's columns in those types. */
+static volley_status scan_values(binder *b, const pivot_key *key, const expr **compared,
+                                 plan_node **out, volley_error *err) {
+    uint32_t count = key->values.count, width = key->columns.count + 1;
+    field *fields = ALLOC(b->owner, field, width);
+    value *cells = ALLOC(b->owner, value, (size_t)count * width);
+    const expr **operands = ALLOC(b->owner, const expr *, count + 1);
+    fields[0] = (field){"place", type_of(TYPE_BIGINT)};
+    for (size_t row = 0; row < count; row++)
+        cells[row * width] = value_from_integer(fields[0].type, row);
+    for (uint32_t i = 1; i < width; i++) {
+        operands[0] = key->columns.items[i - 1];
+        for (uint32_t row = 0; row < count; row++)
+            operands[row + 1] = key->values.items[row].constants.items[i - 1];
+        TRY(expr_unify_operands(b->owner, operands, count + 1, false, err));
+        compared[i - 1] = operands[0];
+        fields[i] = (field){"value", operands[0]->type};
+        for (size_t row = 0; row < count; row++)
+            TRY(bind_evaluate(b, operands[row + 1], fields[i].type, &cells[row * width + i], err));
+    }
+    const table *source;
+    TRY(table_open_values(b->owner, "values of PIVOT", fields, width, cells, count, &source, err));
+    return bind_scan(b, source, out, err);
 }
 
-/* Adds the columns of one heading to `output`, and what they read to the grouping beneath it. */
-static volley_status gather(pivoting *self, const heading *wanted, plan_node *output,
-                            id_map *picked, volley_error *err) {
+/* Sets *place to the index of each cell's heading. It is NULL for a value that is not listed. */
+static volley_status push_places(pivoting *self, plan_node **top, const expr **place,
+                                 volley_error *err) {
     binder *b = self->b;
-    const select_binding *select = self->source->select;
-    plan_node *grouping = output->inputs.items[0];
-    const expr *test =
-        NEED(expr_make(b->owner, EXPR_AND, wanted->tests.items, wanted->tests.count));
-    for (uint32_t i = 0; i < select->calls.count; i++) {
-        const expr *cell = select->call_columns.items[i];
-        aggregate_call pick = {0};
-        TRY(aggregate_bind(b->owner, "any_value", &cell, 1, &pick, err));
-        pick.filter = test;
-        LIST_PUSH(b->owner, &grouping->aggregate.calls, pick);
-        TRY(bind_add_column(b, grouping, cell->column.name, cell->type, err));
-        const expr *result = grouping->columns.items[grouping->columns.count - 1];
-        if (select->calls.items[i].counts) result = NEED(expr_or_zero(b->owner, result));
-        TRY(id_map_put(b->owner, picked, cell->column.id, result, err));
-    }
-    for (uint32_t i = 0; i < self->items.count; i++) {
-        const ast_select_item *item = &self->items.items[i];
-        const char *name = wanted->name && !*wanted->name ? "''" : wanted->name;
-        if (item->alias || self->items.count > 1 || !name)
-            TRY(join_names(b, &name, item->alias ?: NEED(select_print(b, item->value)), err));
-        TRY(bind_count_repeat(b, self->results.items[i]->size, err));
-        TRY(bind_project(
-            b, output, name,
-            NEED(expr_replace_columns(b->owner, self->results.items[i], find_picked, picked)),
-            err));
+    *place = NEED(bind_bigint(b, 0));
+    LIST_EACH (key, self->keys) {
+        const expr **compared = ALLOC(b->owner, const expr *, key->columns.count);
+        plan_node *values;
+        TRY(scan_values(b, key, compared, &values, err));
+        TRY(bind_push_join(b, JOIN_LEFT, values, top, err));
+        for (uint32_t i = 0; i < key->columns.count; i++)
+            LIST_PUSH(b->owner, &(*top)->join.conditions,
+                      NEED(expr_compare(b->owner, COMPARE_NOT_DISTINCT, compared[i],
+                                        values->columns.items[i + 1])));
+        TRY(bind_apply(b, "*", *place, bind_bigint(b, key->values.count), place, err));
+        TRY(bind_apply(b, "+", *place, values->columns.items[0], place, err));
     }
     return VOLLEY_OK;
 }
 
-static volley_status push_groupings(pivoting *self, plan_node **top, volley_error *err) {
+/* Gives the groups, and then for each call a list with its result for each heading. */
+static volley_status push_spread(pivoting *self, const expr *const *groups, const expr *place,
+                                 plan_node **top, volley_error *err) {
     binder *b = self->b;
-    const select_binding *select = self->source->select;
-    plan_node *cells = self->cells;
-    const expr **groups = cells->columns.items + cells->columns.count - self->group_count;
-    LIST_EACH (column, select->call_columns) LIST_PUSH(b->owner, &cells->columns, *column);
-    TRY(bind_attach(b, select->before_grouping, top, err));
-    LIST_PUSH(b->owner, &cells->inputs, *top);
-    TRY(bind_note_depth(b, cells, *top, err));
-    *top = cells;
     TRY(bind_push_node(b, PLAN_AGGREGATE, top, err));
     plan_node *grouping = *top;
     TRY(bind_push_node(b, PLAN_PROJECT, top, err));
@@ -319,8 +332,69 @@ static volley_status push_groupings(pivoting *self, plan_node **top, volley_erro
         LIST_PUSH(b->owner, &grouping->columns, groups[i]);
         TRY(bind_project(b, *top, groups[i]->column.name, groups[i], err));
     }
+    LIST_EACH (cell, self->source->select->call_columns) {
+        const expr *pair, *spread;
+        aggregate_call collect = {0};
+        TRY(bind_apply(b, "row", place, *cell, &pair, err));
+        TRY(aggregate_bind(b->owner, "list", &pair, 1, &collect, err));
+        LIST_PUSH(b->owner, &grouping->aggregate.calls, collect);
+        TRY(bind_add_column(b, grouping, "cells", collect.type, err));
+        TRY(expr_spread(b->owner, grouping->columns.items[grouping->columns.count - 1],
+                        self->headings.count, &spread, err));
+        TRY(bind_project(b, *top, (*cell)->column.name, spread, err));
+    }
+    return VOLLEY_OK;
+}
+
+static const expr *find_picked(void *picked, const expr *column) {
+    return id_map_get(picked, column->column.id);
+}
+
+/* Adds the columns of one heading to the projection above the lists. */
+static volley_status pick(pivoting *self, uint32_t index, plan_node *output, id_map *picked,
+                          volley_error *err) {
+    binder *b = self->b;
+    const select_binding *select = self->source->select;
+    const expr **lists = output->inputs.items[0]->columns.items + self->group_count;
+    for (uint32_t i = 0; i < select->calls.count; i++) {
+        const expr *result;
+        TRY(bind_apply(b, "list_extract", lists[i], bind_bigint(b, index + 1), &result, err));
+        if (select->calls.items[i].counts) result = NEED(expr_or_zero(b->owner, result));
+        TRY(id_map_put(b->owner, picked, select->call_columns.items[i]->column.id, result, err));
+    }
+    const char *title = self->headings.items[index];
+    for (uint32_t i = 0; i < self->items.count; i++) {
+        const ast_select_item *item = &self->items.items[i];
+        const char *name = title && !*title ? "''" : title;
+        if (item->alias || self->items.count > 1 || !name)
+            TRY(join_names(b, &name, item->alias ?: NEED(select_print(b, item->value)), err));
+        const expr *result = self->results.items[i];
+        TRY(bind_count_repeat(b, result->size, err));
+        TRY(bind_project(b, output, name,
+                         NEED(expr_replace_columns(b->owner, result, find_picked, picked)), err));
+    }
+    return VOLLEY_OK;
+}
+
+static volley_status push_groupings(pivoting *self, plan_node **top, volley_error *err) {
+    binder *b = self->b;
+    const select_binding *select = self->source->select;
+    plan_node *cells = self->cells;
+    const expr **groups = cells->columns.items + cells->columns.count - self->group_count, *place;
+    LIST_EACH (column, select->call_columns) LIST_PUSH(b->owner, &cells->columns, *column);
+    TRY(bind_attach(b, select->before_grouping, top, err));
+    LIST_PUSH(b->owner, &cells->inputs, *top);
+    TRY(bind_note_depth(b, cells, *top, err));
+    *top = cells;
+    TRY(push_places(self, top, &place, err));
+    TRY(push_spread(self, groups, place, top, err));
+
+    groups = (*top)->columns.items;
+    TRY(bind_push_node(b, PLAN_PROJECT, top, err));
+    for (uint32_t i = 0; i < self->group_count; i++)
+        TRY(bind_project(b, *top, groups[i]->column.name, groups[i], err));
     id_map picked = {0};
-    LIST_EACH (wanted, self->headings) TRY(gather(self, wanted, *top, &picked, err));
+    for (uint32_t i = 0; i < self->headings.count; i++) TRY(pick(self, i, *top, &picked, err));
     if ((*top)->columns.count) return VOLLEY_OK;
     return error_set(err, VOLLEY_INVALID,
                      "PIVOT has no values and no groups, so it has no columns");
@@ -339,7 +413,7 @@ volley_status bind_pivot(binder *b, scope *outer, const ast_table *item, plan_no
                      .rows = *out,
                      .is_correlated = bind_outer_reads(b, outer) != outer_reads,
                      .cells = NEED(plan_new_node(b->context, PLAN_AGGREGATE, NULL, NULL))};
-    LIST_PUSH(b->owner, &self.headings, (heading){0});
+    LIST_PUSH(b->owner, &self.headings, NULL);
     TRY(bind_items(&self, err));
     source->clause = (clause){.name = "PIVOT", .attachments = &source->select->before_grouping};
     LIST_EACH (key, item->pivot->keys) TRY_AT(key->value->position, bind_key(&self, key, err));

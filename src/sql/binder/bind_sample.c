@@ -17,10 +17,6 @@ static const expr *last_column(const plan_node *node) {
     return node->columns.items[node->columns.count - 1];
 }
 
-static const expr *bigint(binder *b, int64_t number) {
-    return expr_constant(b->owner, value_from_integer(type_of(TYPE_BIGINT), number));
-}
-
 static const expr *real(binder *b, double number) {
     return expr_constant(b->owner, (value){.type = type_of(TYPE_DOUBLE), .as.f64 = number});
 }
@@ -108,8 +104,8 @@ static volley_status push_draw(binder *b, const ast_sample *sample, plan_node **
         TRY(is_from_table ? number_in_table(b, *top, err)
                           : number_in_order(b, (*top)->columns, top, err));
         bool has_blocks = is_from_table && sample->method == SAMPLE_SYSTEM && sample->is_percentage;
-        const expr *args[] = {last_column(*top), NEED(bigint(b, seed.as.i64)),
-                              NEED(bigint(b, has_blocks ? SYSTEM_BLOCK_BITS : 0))};
+        const expr *args[] = {last_column(*top), NEED(bind_bigint(b, seed.as.i64)),
+                              NEED(bind_bigint(b, has_blocks ? SYSTEM_BLOCK_BITS : 0))};
         drawn = NEED(expr_call(b->owner, &draw, type_of(TYPE_DOUBLE), args, COUNT_OF(args)));
     } else {
         TRY(expr_bind_call(b->owner, "random", NULL, 0, &drawn, err));
@@ -151,11 +147,6 @@ static volley_status keep_least_rows(binder *b, uint64_t count, const table *who
     return VOLLEY_OK;
 }
 
-static volley_status apply(binder *b, const char *name, const expr *left, const expr *right,
-                           const expr **out, volley_error *err) {
-    return expr_bind_call(b->owner, name, (const expr *[]){left, NEED(right)}, 2, out, err);
-}
-
 /* Keeps the rows for which 100 * (place - offset) <= percentage * count(*). */
 static volley_status keep_share(binder *b, double percentage, expr_list order, uint64_t offset,
                                 plan_node **top, volley_error *err) {
@@ -163,10 +154,10 @@ static volley_status keep_share(binder *b, double percentage, expr_list order, u
     window_call counting = {WINDOW_AGGREGATE};
     TRY(aggregate_bind(b->owner, "count", NULL, 0, &counting.call, err));
     TRY(push_window(b, counting, (expr_list){0}, top, err));
-    TRY(apply(b, "*", last_column(*top), real(b, percentage), &bound, err));
+    TRY(bind_apply(b, "*", last_column(*top), real(b, percentage), &bound, err));
     TRY(number_in_order(b, order, top, err));
-    TRY(apply(b, "-", last_column(*top), bigint(b, (int64_t)offset), &place, err));
-    TRY(apply(b, "*", place, real(b, 100), &place, err));
+    TRY(bind_apply(b, "-", last_column(*top), bind_bigint(b, (int64_t)offset), &place, err));
+    TRY(bind_apply(b, "*", place, real(b, 100), &place, err));
     return push_filter(b, COMPARE_LE, place, bound, top, err);
 }
 

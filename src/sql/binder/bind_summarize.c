@@ -49,14 +49,12 @@ static volley_status compute(binder *b, plan_node *grouping, const struct statis
 /* (rows - count(column)) * 100 / nullif(rows, 0) */
 static volley_status compute_null_share(binder *b, plan_node *grouping, const expr *column,
                                         const expr *rows, const expr **out, volley_error *err) {
-    const expr *zero = NEED(expr_constant(b->owner, value_from_integer(rows->type, 0)));
-    const expr *hundred = NEED(expr_constant(b->owner, value_from_integer(rows->type, 100)));
     const expr *part, *whole;
     TRY(add_call(b, grouping, "count", &column, 1, &part, err));
-    TRY(expr_bind_call(b->owner, "-", (const expr *[]){rows, part}, 2, &part, err));
-    TRY(expr_bind_call(b->owner, "*", (const expr *[]){part, hundred}, 2, &part, err));
-    TRY(expr_bind_call(b->owner, "nullif", (const expr *[]){rows, zero}, 2, &whole, err));
-    TRY(expr_bind_call(b->owner, "/", (const expr *[]){part, whole}, 2, out, err));
+    TRY(bind_apply(b, "-", rows, part, &part, err));
+    TRY(bind_apply(b, "*", part, bind_bigint(b, 100), &part, err));
+    TRY(bind_apply(b, "nullif", rows, bind_bigint(b, 0), &whole, err));
+    TRY(bind_apply(b, "/", part, whole, out, err));
     return expr_bind_cast(b->owner, *out, type_decimal(9, 2), false, out, err);
 }
 

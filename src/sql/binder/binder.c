@@ -131,6 +131,15 @@ volley_status bind_single_row(binder *b, plan_node **out, volley_error *err) {
     return bind_scan(b, source, out, err);
 }
 
+const expr *bind_bigint(binder *b, int64_t number) {
+    return expr_constant(b->owner, value_from_integer(type_of(TYPE_BIGINT), number));
+}
+
+volley_status bind_apply(binder *b, const char *name, const expr *left, const expr *right,
+                         const expr **out, volley_error *err) {
+    return expr_bind_call(b->owner, name, (const expr *[]){left, NEED(right)}, 2, out, err);
+}
+
 const expr *bind_text(binder *b, const char *text) {
     return expr_constant(b->owner, (value){.type = type_of(TYPE_VARCHAR),
                                            .as.string = string_make(text, strlen(text))});

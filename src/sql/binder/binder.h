@@ -156,6 +156,10 @@ MUST_USE volley_status bind_scan(binder *b, const table *source, plan_node **out
 /* One row without columns. */
 MUST_USE volley_status bind_single_row(binder *b, plan_node **out, volley_error *err);
 
+MUST_USE const expr *bind_bigint(binder *b, int64_t number); /* NULL without memory. */
+/* Calls a function of two arguments. A `right` that is NULL means that memory ran out. */
+MUST_USE volley_status bind_apply(binder *b, const char *name, const expr *left, const expr *right,
+                                  const expr **out, volley_error *err);
 /* A VARCHAR constant, and the text of one. Both copy, and give NULL without memory. */
 MUST_USE const expr *bind_text(binder *b, const char *text);
 MUST_USE const char *bind_text_of(binder *b, const value *text);

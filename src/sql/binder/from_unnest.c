@@ -51,10 +51,6 @@ volley_status bind_unnest_table(binder *b, scope *outer, const ast_table *call, 
     return push_lists(b, lists, "unnest", call->has_ordinality, out, err);
 }
 
-static const expr *new_bigint(binder *b, int64_t number) {
-    return expr_constant(b->owner, value_from_integer(type_of(TYPE_BIGINT), number));
-}
-
 static volley_status scan_steps(binder *b, field column, const int64_t numbers[3], bool has_null,
                                 bool includes_stop, plan_node **out, volley_error *err) {
     if (!numbers[2])
@@ -130,7 +126,7 @@ volley_status bind_series_table(binder *b, scope *outer, const ast_table *call, 
             return scan_steps(b, column, numbers, false, includes_stop, out, err);
         return push_lists(b, lists, name, call->has_ordinality, out, err);
     }
-    const expr *bounds[] = {NEED(new_bigint(b, 0)), NULL, NEED(new_bigint(b, 1))};
+    const expr *bounds[] = {NEED(bind_bigint(b, 0)), NULL, NEED(bind_bigint(b, 1))};
     for (uint32_t i = 0; i < args.count; i++) {
         sql_type type = args.items[i]->type;
         if (!type_is_integer(type) && type.id != TYPE_NULL && type.id != TYPE_VARCHAR)
