@@ -33,7 +33,8 @@ static characters decode_into(int32_t *items, byte_span text) {
 
 static volley_status read_pair(const func_row *row, text_pair *out, volley_error *err) {
     size_t total = (size_t)TEXT_ARG(0)->length + TEXT_ARG(1)->length + 1;
-    if (total >= FAR) return REFUSE_ROW("too long a text");
+    if (total >= FAR)
+        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "texts of more than 1 GB cannot be compared");
     TRY(cancel_poll(err));
     int32_t *items = NEED(
         buffer_reserve(row->call->prepared, total * (1 + ROOM_PER_CHARACTER) * sizeof *items, 0));
