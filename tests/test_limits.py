@@ -2,7 +2,8 @@
 
 import pytest
 
-DEEP = 100_000
+DEEP = 125_000
+DEEPEST = 119_000  # Nearly the limit on the depth of an expression.
 
 
 def nest(opening, core, closing, depth):
@@ -38,9 +39,9 @@ DOUBLED = "FROM c{before} UNION ALL FROM c{before}"
 
 ANSWERED = {
     "macro chain": (lambda: macro_chain("m{before}(x + 1)", 100), [101]),
-    "parentheses": (lambda: "SELECT " + nest("(", "1", ")", 900), [1]),
-    "sum": (lambda: "SELECT " + "range + " * 900 + "0 FROM range(1, 2)", [900]),
-    "calls": (lambda: "SELECT " + nest("abs(", "-range", ")", 900) + " FROM range(3, 4)", [3]),
+    "parentheses": (lambda: "SELECT " + nest("(", "1", ")", DEEPEST), [1]),
+    "sum": (lambda: "SELECT " + "range + " * DEEPEST + "0 FROM range(1, 2)", [DEEPEST]),
+    "calls": (lambda: "SELECT " + nest("abs(", "-range", ")", DEEPEST) + " FROM range(3, 4)", [3]),
     "from subqueries": (lambda: nest("SELECT x + 1 AS x FROM (", "SELECT 0 AS x", ")", 400), [400]),
     "scalar subqueries": (lambda: "SELECT " + nest("(SELECT ", "7", ")", 400), [7]),
     "cte chain": (lambda: cte_chain(NEXT, 500), [1, 500]),
@@ -123,17 +124,17 @@ REFUSED = {
     "joins without on": (lambda: "FROM range(1)" + " JOIN range(1)" * DEEP, NESTED),
     "describes": (lambda: "DESCRIBE " * DEEP + "SELECT 1", NESTED),
     "except chain": (lambda: "SELECT 1" + " EXCEPT SELECT 2" * DEEP, NESTED),
-    "cte chain": (lambda: cte_chain(NEXT, 20_000), NESTED),
+    "cte chain": (lambda: cte_chain(NEXT, 21_000), NESTED),
     "view chain": (
-        lambda: view_chain(nest("FROM (", NEXT, ")", 100), 100),
+        lambda: view_chain(nest("FROM (", NEXT, ")", 490), 45),
         NESTED,
     ),
     "alias chain": (
         lambda: "SELECT 1 AS x0, " + join(",", "x{before} AS x{i}", 20_000, start=1),
         REPEATED,
     ),
-    "joins": (lambda: join_chain(20_000), "operators deep"),
-    "subqueries side by side": (lambda: "SELECT " + join(",", "(SELECT {i})", 5_000), "operators"),
+    "joins": (lambda: join_chain(41_000), "operators deep"),
+    "subqueries side by side": (lambda: "SELECT " + join(",", "(SELECT {i})", 41_000), "operators"),
     "doubling views": (lambda: view_chain(DOUBLED, 60), REPEATED),
     "doubling aliases": (
         lambda: "SELECT 1 AS x0, " + join(",", "x{before} & x{before} AS x{i}", 60, start=1),

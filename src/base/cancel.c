@@ -2,8 +2,8 @@
 
 static _Thread_local cancel_token thread_token;
 
-void cancel_use(cancel_token token) {
-    thread_token = token;
+void cancel_use(cancel_token watched) {
+    thread_token = watched;
 }
 
 volley_status cancel_poll(volley_error *err) {

@@ -23,17 +23,17 @@ static inline void cancel_request(cancel_source *source) {
     source->count++;
 }
 
-static inline MUST_USE volley_status cancel_check(cancel_token token, volley_error *err) {
-    if (!token.source || token.source->count == token.count) return VOLLEY_OK;
+static inline MUST_USE volley_status cancel_check(cancel_token watched, volley_error *err) {
+    if (!watched.source || watched.source->count == watched.count) return VOLLEY_OK;
     return error_set(err, VOLLEY_CANCELLED, "the query was cancelled");
 }
 
 /* A thread names the token of the work that it takes up, so that a kernel which can spend long on
  * one batch can poll it. */
-void cancel_use(cancel_token token);
+void cancel_use(cancel_token watched);
 MUST_USE volley_status cancel_poll(volley_error *err);
 
 /* For a loop of cheap steps: polls once in many. */
-static ALWAYS_INLINE MUST_USE volley_status cancel_poll_at(size_t step, volley_error *err) {
-    return UNLIKELY(step % 4096 == 4095) ? cancel_poll(err) : VOLLEY_OK;
+static ALWAYS_INLINE MUST_USE volley_status cancel_poll_at(size_t index, volley_error *err) {
+    return UNLIKELY(index % 4096 == 4095) ? cancel_poll(err) : VOLLEY_OK;
 }

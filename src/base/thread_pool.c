@@ -1,10 +1,7 @@
 #include "base/thread_pool.h"
 
-#include <pthread.h>
-#include <signal.h>
+#include "base/thread.h"
 #include <stdatomic.h>
-
-enum { STACK_BYTES = 16 << 20 }; /* Room for the deepest expression that the binder accepts. */
 
 #define POOL_EMPTY                                                                                 \
     { .lock = PTHREAD_MUTEX_INITIALIZER, .has_task = PTHREAD_COND_INITIALIZER }
@@ -40,20 +37,13 @@ static void watch_forks(void) {
     pthread_atfork(NULL, NULL, forget_threads);
 }
 
-static int start_thread_locked(void) {
-    sigset_t all_signals; /* They belong to the program's own threads. */
-    sigfillset(&all_signals);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setsigmask_np(&attributes, &all_signals);
+static volley_status start_thread_locked(volley_error *err) {
     pthread_t thread;
-    int failure = pthread_create(&thread, &attributes, serve, NULL);
-    pthread_attr_destroy(&attributes);
-    pool.thread_count += !failure;
-    pool.idle_count += !failure;
-    return failure;
+    TRY(thread_start(serve, NULL, &thread, err));
+    pthread_detach(thread);
+    pool.thread_count++;
+    pool.idle_count++;
+    return VOLLEY_OK;
 }
 
 volley_status thread_pool_reserve(size_t thread_count, volley_error *err) {
@@ -61,10 +51,9 @@ volley_status thread_pool_reserve(size_t thread_count, volley_error *err) {
     pthread_once(&once, watch_forks);
     pthread_mutex_lock(&pool.lock);
     pool.thread_count_max = MAX(pool.thread_count_max, thread_count);
-    int failure = pool.thread_count ? 0 : start_thread_locked();
+    volley_status status = pool.thread_count ? VOLLEY_OK : start_thread_locked(err);
     pthread_mutex_unlock(&pool.lock);
-    if (!failure) return VOLLEY_OK;
-    return error_set(err, VOLLEY_IO, "could not start a thread: %s", strerror(failure));
+    return status;
 }
 
 void thread_pool_submit(thread_task *task) {
@@ -74,8 +63,9 @@ void thread_pool_submit(thread_task *task) {
     pool.last = task;
     pool.queued_count++;
     /* If the system refuses a thread, those that exist do the work. */
+    volley_error ignored;
     if (thread_pool_is_contended() && pool.thread_count < pool.thread_count_max &&
-        start_thread_locked() != 0)
+        start_thread_locked(&ignored) != VOLLEY_OK)
         pool.thread_count_max = pool.thread_count;
     pthread_mutex_unlock(&pool.lock);
     pthread_cond_signal(&pool.has_task);

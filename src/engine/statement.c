@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/thread.h"
 #include "engine/connection.h"
 #include "engine/engine.h"
 #include "exec/exec.h"
@@ -189,12 +190,7 @@ static volley_status next_plan_lines(engine_statement *self, const batch **out, 
 
 /* Whether another statement follows, well formed or not. */
 static bool has_more(const engine_script *script) {
-    SCOPED(arena) scratch = arena_init(NULL); /* The running statement may fill the budget. */
-    size_t offset = script->offset;
-    sql_statement parsed;
-    volley_error reported_later;
-    return sql_parse(&scratch, script->text, script->length, &offset, &parsed, &reported_later) ||
-           parsed.kind != SQL_END;
+    return !sql_is_finished(script->text, script->length, script->offset);
 }
 
 static volley_status start(engine_statement *self, engine_script *script, bool *is_end,
@@ -239,6 +235,25 @@ engine_script engine_script_begin(volley_connection *connection, const char *tex
                            .cancel = cancel_watch(&connection->cancellations)};
 }
 
+typedef struct launch {
+    engine_statement *statement;
+    engine_script *script;
+    bool is_end;
+} launch;
+
+/* Runs on a thread of its own, since the caller's stack may be too small for a deep statement. */
+static volley_status launch_statement(void *argument, volley_error *err) {
+    launch *job = argument;
+    engine_statement *self = job->statement;
+    cpu_level_use(settings_cpu_level(&self->chosen));
+    cancel_use(self->cancel);
+    random_use(&self->connection->random);
+    const char *zone_name = self->chosen.texts[SETTING_TIME_ZONE].text;
+    TRY(time_zone_require(zone_name, strlen(zone_name), &self->zone, err));
+    take_up(self);
+    return with_advice(self, start(self, job->script, &job->is_end, err), err);
+}
+
 volley_status engine_script_next(engine_script *script, engine_statement **out, volley_error *err) {
     *out = NULL;
     SCOPED(engine_statement) *self = NEED(malloc(sizeof *self));
@@ -250,12 +265,9 @@ volley_status engine_script_next(engine_script *script, engine_statement **out, 
         .memory = arena_init(&self->budget),
         .context.owner = &self->memory,
     };
-    const char *zone_name = self->chosen.texts[SETTING_TIME_ZONE].text;
-    TRY(time_zone_require(zone_name, strlen(zone_name), &self->zone, err));
-    take_up(self);
-    bool is_end = false;
-    TRY(with_advice(self, start(self, script, &is_end, err), err));
-    if (!is_end) *out = TAKE(self);
+    launch job = {self, script};
+    TRY(thread_call(launch_statement, &job, err));
+    if (!job.is_end) *out = TAKE(self);
     return VOLLEY_OK;
 }
 

@@ -6,10 +6,10 @@
 /* Names a column throughout one statement, wherever it stands in a batch. */
 typedef uint32_t column_id;
 
-/* The binder refuses deeper trees, so passes may recurse. */
-enum { EXPR_DEPTH_MAX = 1000 };
+/* The binder refuses deeper trees, so passes may recurse; see base/thread.h. */
+enum { EXPR_DEPTH_MAX = 120000 };
 /* Passes visit a shared node once per use, so a short query could cost exponential time. */
-enum { EXPR_SIZE_MAX = 1 << 24 };
+enum { EXPR_SIZE_MAX = 1 << 27 };
 
 typedef enum __attribute__((packed)) expr_kind {
     EXPR_COLUMN,

@@ -29,6 +29,8 @@ typedef enum func_flag {
     /* An argument that counts nanoseconds keeps its type, where a cast would round it, perhaps into
      * the next day. */
     FUNC_READS_NANOS = 1 << 4,
+    /* f(f(a, b), c) is f(a, b, c), which the kernel also takes. */
+    FUNC_CHAINS = 1 << 8,
 
     /* The rest save the evaluator work, in kernels that are hot. */
     FUNC_TAKES_CONSTANTS = 1 << 5, /* An argument may be VECTOR_CONSTANT; all, only for one row. */
@@ -125,6 +127,8 @@ typedef struct func_cursor {
     size_t table, row;
 } func_cursor;
 const func_def *func_next(func_cursor *cursor);
+/* The same over the rows that have a name or alias. Start *at as 0. */
+const func_def *func_next_named(const char *name, size_t *at);
 /* Whether this is the row's name or one of its aliases. */
 bool func_has_name(const func_def *function, const char *name);
 bool func_exists(const char *name);

@@ -111,9 +111,19 @@ static volley_status type_of_nulls(arena *owner, type_id param, sql_type *out, v
     return type_map(owner, nothing.type, nothing.type, out, err);
 }
 
-static volley_status convert_argument(arena *owner, const expr *arg, type_id param,
-                                      const expr **out, volley_error *err) {
-    if (!arg->has_columns && !arg->is_volatile) TRY(expr_simplify(owner, arg, &arg, err));
+/* A chain of calls must not be simplified anew at each link. One that can become a single call is
+ * folded as a whole, and any other that has grown deep has failed to fold before. */
+static bool should_fold(const func_def *function, const expr *arg) {
+    enum { FOLDED_CALL_DEPTH_MAX = 32 };
+    if (arg->has_columns || arg->is_volatile) return false;
+    if (arg->kind != EXPR_CALL) return true;
+    return arg->function->flags & FUNC_CHAINS ? arg->function != function
+                                              : arg->depth <= FOLDED_CALL_DEPTH_MAX;
+}
+
+static volley_status convert_argument(arena *owner, const func_def *function, const expr *arg,
+                                      type_id param, const expr **out, volley_error *err) {
+    if (should_fold(function, arg)) TRY(expr_simplify(owner, arg, &arg, err));
     *out = arg;
     if (param == PARAM_ANY || type_is_nested(arg->type)) return VOLLEY_OK;
     sql_type type = param == TYPE_DECIMAL ? cast_decimal_for(arg->type) : type_of(param);
@@ -131,7 +141,7 @@ static volley_status bind_overload(arena *owner, const overload *chosen, const e
                          .type = type_of(function->result)};
     for (size_t i = 0; i < count; i++) {
         bool is_kept = function->flags & FUNC_READS_NANOS && type_counts_nanos(args[i]->type.id);
-        TRY(convert_argument(owner, args[i], is_kept ? PARAM_ANY : param_at(chosen, i),
+        TRY(convert_argument(owner, function, args[i], is_kept ? PARAM_ANY : param_at(chosen, i),
                              &call.args[i], err));
     }
     if (count && (function->result == PARAM_ANY || function->result == TYPE_DECIMAL))
@@ -150,8 +160,7 @@ volley_status expr_bind_call(arena *owner, const char *name, const expr *const *
                              const expr **out, volley_error *err) {
     overload best = {.cost = COST_IMPOSSIBLE};
     const func_def *row;
-    for (func_cursor at = {0}; (row = func_next(&at));)
-        if (func_has_name(row, name)) consider(&best, row, args, count);
+    for (size_t at = 0; (row = func_next_named(name, &at));) consider(&best, row, args, count);
     if (!best.function) return fail_mismatch(owner, name, args, count, err);
     return bind_overload(owner, &best, args, count, out, err);
 }

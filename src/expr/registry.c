@@ -1,6 +1,7 @@
 #include "expr/function.h"
 
 #include "base/name.h"
+#include <pthread.h>
 
 static const func_def *const tables[] = {
     arithmetic_functions,    rounding_functions,   math_functions,
@@ -30,11 +31,42 @@ bool func_has_name(const func_def *function, const char *name) {
     return false;
 }
 
-bool func_exists(const char *name) {
+/* Each row is entered once per name, with linear probing, so a name's rows keep their order. */
+enum { INDEX_SLOTS = 4096 };
+static struct index_slot {
+    const char *name;
     const func_def *row;
-    for (func_cursor at = {0}; (row = func_next(&at));)
-        if (func_has_name(row, name)) return true;
-    return false;
+} by_name[INDEX_SLOTS];
+
+static void index_name(const char *name, const func_def *row) {
+    static size_t count;
+    count++;
+    assert(count < INDEX_SLOTS / 2);
+    size_t slot = name_hash(name);
+    while (by_name[slot % INDEX_SLOTS].row) slot++;
+    by_name[slot % INDEX_SLOTS] = (struct index_slot){name, row};
+}
+
+static void build_index(void) {
+    const func_def *row;
+    for (func_cursor at = {0}; (row = func_next(&at));) {
+        index_name(row->name, row);
+        for (size_t i = 0; i < FUNC_ALIASES_MAX && row->aliases[i]; i++)
+            index_name(row->aliases[i], row);
+    }
+}
+
+const func_def *func_next_named(const char *name, size_t *at) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, build_index);
+    for (size_t home = name_hash(name);;) {
+        const struct index_slot *slot = &by_name[(home + (*at)++) % INDEX_SLOTS];
+        if (!slot->row || name_equal(slot->name, name)) return slot->row;
+    }
+}
+
+bool func_exists(const char *name) {
+    return func_next_named(name, &(size_t){0});
 }
 
 size_t func_param_count(const func_def *function) {

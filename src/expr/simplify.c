@@ -2,9 +2,11 @@
  * nothing to offer. A rule may drop an error that the original raises, but never adds one. */
 #include "expr/simplify.h"
 
+#include "base/cancel.h"
 #include "expr/cast/cast.h"
 #include "expr/evaluator.h"
 #include "expr/expr_map.h"
+#include "expr/function.h"
 #include "expr/kernels/integers.h"
 #include "vector/calendar.h"
 
@@ -284,9 +286,48 @@ static volley_status simplify_node(arena *owner, const expr *node, const expr **
     }
 }
 
+/* Whether the arguments of an argument can take its place: ELSE CASE, and nested COALESCE or ||. */
+static bool continues_chain(const expr *node, size_t index) {
+    const expr *arg = node->args[index];
+    if (arg->kind != node->kind) return false;
+    if (node->kind == EXPR_CASE) return index + 1 == node->arg_count;
+    if (node->kind == EXPR_CALL)
+        return node->function->flags & FUNC_CHAINS && arg->function == node->function &&
+               type_equal(arg->type, node->type);
+    return node->kind == EXPR_COALESCE;
+}
+
+static volley_status gather_chain(arena *owner, const expr *node, expr_list *out,
+                                  volley_error *err) {
+    for (size_t i = 0; i < node->arg_count; i++) {
+        if (continues_chain(node, i)) {
+            TRY(gather_chain(owner, node->args[i], out, err));
+        } else {
+            LIST_PUSH(owner, out, node->args[i]);
+        }
+    }
+    return VOLLEY_OK;
+}
+
+/* Makes one node of a chain. This comes before its arguments, which would copy it at each link. */
+static volley_status flatten_chain(arena *owner, const expr **tree, volley_error *err) {
+    const expr *node = *tree;
+    size_t first = 0;
+    while (first < node->arg_count && !continues_chain(node, first)) first++;
+    if (first == node->arg_count) return VOLLEY_OK;
+    expr_list args = {0};
+    TRY(gather_chain(owner, node, &args, err));
+    *tree = NEED(node->kind == EXPR_CALL
+                     ? expr_call(owner, node->function, node->type, args.items, args.count)
+                     : expr_make(owner, node->kind, args.items, args.count));
+    return VOLLEY_OK;
+}
+
 volley_status expr_simplify(arena *owner, const expr *tree, const expr **out, volley_error *err) {
     *out = tree;
     if (!tree->arg_count && tree->kind != EXPR_CALL) return VOLLEY_OK;
+    TRY(cancel_poll(err));
+    TRY(flatten_chain(owner, &tree, err));
     const expr **args = NULL;
     for (size_t i = 0; i < tree->arg_count; i++) {
         const expr *arg;

@@ -1,5 +1,6 @@
 #include "optimizer/predicates.h"
 
+#include "base/cancel.h"
 #include "expr/expr_map.h"
 #include "expr/function.h"
 #include "expr/simplify.h"
@@ -25,18 +26,23 @@ expr_list opt_terms(const expr *const *tree, expr_kind kind) {
     return (expr_list){.items = (const expr **)(*tree)->args, .count = (*tree)->arg_count};
 }
 
-/* Counts, for each conjunct, the leading branches of an OR that all have it. */
-static volley_status count_leading_branches(opt_context *ctx, const expr *predicate,
-                                            expr_map *counts, volley_error *err) {
-    for (uint32_t branch = 0; branch < predicate->arg_count; branch++) {
+/* Counts, for each conjunct of the first branch of an OR, the leading branches that all have it.
+ * *is_any_common is whether some count reaches the last. */
+static volley_status count_leading_branches(const expr *predicate, expr_map *counts,
+                                            bool *is_any_common, volley_error *err) {
+    *is_any_common = true;
+    for (uint32_t branch = 0; branch < predicate->arg_count && *is_any_common; branch++) {
         expr_list terms = opt_terms(&predicate->args[branch], EXPR_AND);
+        *is_any_common = false;
         LIST_EACH (term, terms) {
-            expr_map_entry *entry = NEED(expr_map_enter(counts, *term));
-            if (!entry->item) entry->item = NEW(ctx->scratch, uint32_t);
-            uint32_t *count = entry->item;
+            uint32_t *count = expr_map_find(counts, *term);
+            if (!count && branch == 0)
+                NEED(expr_map_enter(counts, *term))->item = count = NEW(counts->owner, uint32_t);
             /* What can fail stays behind its guards, unless it comes first in every branch. */
             bool may_move = !(*term)->is_volatile && (!(*term)->can_fail || term == terms.items);
-            if (*count == branch && may_move) ++*count;
+            if (!count || *count != branch || !may_move) continue;
+            ++*count;
+            *is_any_common = true;
         }
     }
     return VOLLEY_OK;
@@ -45,22 +51,28 @@ static volley_status count_leading_branches(opt_context *ctx, const expr *predic
 /* (a AND b) OR (a AND c) => a AND (b OR c), and a OR (a AND c) => a. */
 static volley_status factor_or(opt_context *ctx, const expr *predicate, expr_list *out,
                                volley_error *err) {
-    expr_map counts = {.owner = ctx->scratch};
-    TRY(count_leading_branches(ctx, predicate, &counts, err));
+    SCOPED(arena) scratch = arena_init(ctx->scratch->budget);
+    expr_map counts = {.owner = &scratch};
+    bool is_any_common, is_absorbed = false;
+    TRY(count_leading_branches(predicate, &counts, &is_any_common, err));
+    if (!is_any_common) {
+        LIST_PUSH(ctx->owner, out, predicate);
+        return VOLLEY_OK;
+    }
     expr_list branches = {0};
-    bool is_absorbed = false;
     for (uint32_t branch = 0; branch < predicate->arg_count; branch++) {
+        TRY(cancel_poll_at(branch, err));
         expr_list terms = opt_terms(&predicate->args[branch], EXPR_AND), rest = {0};
         LIST_EACH (term, terms) {
-            const uint32_t *count = NEED(expr_map_enter(&counts, *term))->item;
-            if (*count < predicate->arg_count) {
-                LIST_PUSH(ctx->scratch, &rest, *term);
+            const uint32_t *count = expr_map_find(&counts, *term);
+            if (!count || *count < predicate->arg_count) {
+                LIST_PUSH(&scratch, &rest, *term);
             } else if (branch == 0) {
                 LIST_PUSH(ctx->owner, out, *term);
             }
         }
         is_absorbed |= !rest.count;
-        LIST_PUSH(ctx->scratch, &branches,
+        LIST_PUSH(&scratch, &branches,
                   NEED(expr_make(ctx->owner, EXPR_AND, rest.items, rest.count)));
     }
     if (!is_absorbed)

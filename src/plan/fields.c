@@ -1,5 +1,6 @@
 #include "plan/fields.h"
 
+#include "base/cancel.h"
 #include "plan/id_map.h"
 
 #define FIELD(kind, member, label)                                                                 \
@@ -107,6 +108,7 @@ volley_status plan_each_expr(plan_node *node, plan_expr_visitor *visit, void *co
 volley_status plan_expr_each_column(const expr *tree, plan_column_visitor *visit, void *context,
                                     volley_error *err) {
     if (tree->kind == EXPR_COLUMN) return visit(context, tree, err);
+    if (tree->has_columns) TRY(cancel_poll(err));
     for (uint32_t i = 0; tree->has_columns && i < tree->arg_count; i++)
         TRY(plan_expr_each_column(tree->args[i], visit, context, err));
     return VOLLEY_OK;

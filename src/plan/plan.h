@@ -9,7 +9,7 @@
 #include "table/table.h"
 
 /* The binder refuses deeper plans, so passes may recurse. */
-enum { PLAN_DEPTH_MAX = 2000 };
+enum { PLAN_DEPTH_MAX = 40000 };
 enum { RECURSION_DEPTH_MAX = 63 }; /* Of recursions inside the second input of another. */
 
 typedef enum plan_kind {

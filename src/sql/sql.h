@@ -47,6 +47,8 @@ typedef struct sql_statement {
  * need not end in a NUL. */
 MUST_USE volley_status sql_parse(arena *owner, const char *script, size_t length, size_t *offset,
                                  sql_statement *out, volley_error *err);
+/* Whether only spaces, comments and semicolons are left from `offset` on. */
+bool sql_is_finished(const char *script, size_t length, size_t offset);
 /* Whether a shell should run the text rather than ask for another line: it leaves no string or
  * comment open, and its last token, if it has any, is a semicolon. */
 bool sql_is_complete(const char *script, size_t length);

@@ -1,5 +1,6 @@
 #include "expr/evaluator/step.h"
 
+#include "base/cancel.h"
 #include "expr/kernels/compare.h"
 
 /* Whether this compares an integer with a constant, in a way that one range describes. */
@@ -67,12 +68,23 @@ static void inherit_traits(step *self) {
     if (has_several) self->sole_column = NULL;
 }
 
+/* Cuts a large tree into parts, so that the memory of a run does not grow with the tree. The parts
+ * share no results with each other, which a volatile step would show. */
+static void weigh(step *self) {
+    enum { PART_WEIGHT_MAX = 256 };
+    size_t weight = self->arg_count > 0;
+    for (size_t i = 0; i < self->arg_count; i++) weight += self->args[i]->weight;
+    self->runs_apart = weight > PART_WEIGHT_MAX && !self->tree->is_volatile;
+    self->weight = weight > PART_WEIGHT_MAX ? 1 : (uint16_t)weight;
+}
+
 volley_status step_compile(expr_map *steps, const expr *tree, step **out, volley_error *err) {
     *out = expr_map_find(steps, tree);
     if (*out) return VOLLEY_OK;
     if (expr_propagates_null(tree)) /* The other arguments must not get to fail. */
         return step_compile(steps, NEED(expr_constant(steps->owner, value_null(tree->type))), out,
                             err);
+    TRY(cancel_poll(err));
     step *self = NEW(steps->owner, step);
     self->tree = tree;
     self->arg_count = tree->kind == EXPR_IN ? 1 : tree->arg_count;
@@ -85,6 +97,7 @@ volley_status step_compile(expr_map *steps, const expr *tree, step **out, volley
         TRY(vector_constant(&tree->constant, steps->owner, &self->constant, err));
     if (tree->kind == EXPR_AND || tree->kind == EXPR_OR) TRY(group_terms(steps, self, err));
     if (tree->kind == EXPR_AND) fuse_range(self);
+    weigh(self);
     NEED(expr_map_enter(steps, tree))->item = self;
     *out = self;
     return VOLLEY_OK;

@@ -10,6 +10,9 @@
  * its entries will, so one whose entries hardly repeat is never computed. */
 enum { SMALL_DICTIONARY_MAX = 256, ROWS_PER_ENTRY_MIN = 2 };
 
+/* In one evaluator. Each takes some kilobytes, and an expression may have millions of steps. */
+enum { CACHES_MAX = 4096 };
+
 typedef enum cache_state { CACHE_COUNTING, CACHE_READY, CACHE_REFUSED } cache_state;
 
 struct entry_cache {
@@ -132,6 +135,8 @@ volley_status step_try_entries(step *self, frame *rows, vector *out, bool *is_do
     *is_done = false;
     if (is_trivial(self, input)) return VOLLEY_OK;
     if (!self->cache) {
+        if (*rows->cache_count == CACHES_MAX) return VOLLEY_OK;
+        ++*rows->cache_count;
         arena *memory = NEED(arena_new_child(rows->lasting, rows->lasting->budget));
         self->cache = NEW(rows->lasting, entry_cache);
         self->cache->memory = memory;

@@ -4,18 +4,25 @@
 
 struct evaluator {
     expr_map steps; /* In an arena of its own, since the creator's may belong to another thread. */
-    size_t root_count;
+    expr_list trees;
+    size_t
+        passed_count; /* The first trees are the first columns of the input, and have no steps. */
     step **roots;
     step *filter; /* The AND of the roots, once it is needed. */
+    uint32_t cache_count;
 };
 
 volley_status evaluator_create(arena *owner, expr_list exprs, expr_list layout, evaluator **out,
                                volley_error *err) {
     evaluator *self = NEW(owner, evaluator);
     self->steps.owner = NEED(arena_new_child(owner, owner->budget));
-    self->root_count = exprs.count;
+    self->trees = (expr_list){NEED(arena_copy(owner, exprs.items, exprs.count * sizeof(expr *))),
+                              exprs.count};
+    while (self->passed_count < MIN(exprs.count, layout.count) &&
+           expr_equal(exprs.items[self->passed_count], layout.items[self->passed_count]))
+        self->passed_count++;
     self->roots = ALLOC(owner, step *, exprs.count);
-    for (size_t i = 0; i < exprs.count; i++)
+    for (size_t i = self->passed_count; i < exprs.count; i++)
         TRY(step_compile(&self->steps, exprs.items[i], &self->roots[i], err));
     for (size_t i = layout.count; i-- > 0;) {
         step *column = expr_map_find(&self->steps, layout.items[i]);
@@ -29,22 +36,25 @@ volley_status evaluator_create(arena *owner, expr_list exprs, expr_list layout, 
     return VOLLEY_OK;
 }
 
-static frame frame_for_batch(const evaluator *self, const batch *input, arena *scratch) {
+static frame frame_for_batch(evaluator *self, const batch *input, arena *scratch) {
     assert(input->row_count <= BATCH_ROWS_MAX);
     return (frame){.count = input->row_count,
                    .columns = input->columns,
                    .scratch = scratch,
-                   .lasting = self->steps.owner};
+                   .lasting = self->steps.owner,
+                   .cache_count = &self->cache_count};
 }
 
 volley_status evaluator_run(evaluator *self, const batch *input, arena *scratch, vector *out,
                             volley_error *err) {
     SCOPED(frame) rows = frame_for_batch(self, input, scratch);
-    for (size_t i = 0; i < self->root_count; i++) {
-        if (rows.count) {
+    for (size_t i = 0; i < self->trees.count; i++) {
+        if (rows.count && i < self->passed_count) {
+            out[i] = input->columns[i];
+        } else if (rows.count) {
             TRY(step_run(self->roots[i], &rows, &out[i], err));
         } else {
-            value nothing = value_null(self->roots[i]->tree->type);
+            value nothing = value_null(self->trees.items[i]->type);
             TRY(vector_constant(&nothing, scratch, &out[i], err));
         }
     }
@@ -53,9 +63,12 @@ volley_status evaluator_run(evaluator *self, const batch *input, arena *scratch,
 
 static volley_status compile_filter(evaluator *self, volley_error *err) {
     arena *owner = self->steps.owner;
-    const expr **terms = ALLOC(owner, const expr *, self->root_count);
-    for (size_t i = 0; i < self->root_count; i++) terms[i] = self->roots[i]->tree;
-    const expr *conjunction = NEED(expr_make(owner, EXPR_AND, terms, self->root_count));
+    const expr *conjunction =
+        NEED(expr_make(owner, EXPR_AND, self->trees.items, self->trees.count));
+    for (size_t i = 0; i < self->passed_count; i++) {
+        TRY(step_compile(&self->steps, self->trees.items[i], &self->roots[i], err));
+        self->roots[i]->column_index = i;
+    }
     return step_compile(&self->steps, conjunction, &self->filter, err);
 }
 

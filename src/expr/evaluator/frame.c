@@ -1,6 +1,8 @@
 /* Running a step at most once per row: what frames remember, and what they inherit. */
 #include "expr/evaluator/step.h"
 
+#include "base/cancel.h"
+
 struct memo {
     step *owner;
     const frame *frame;
@@ -37,6 +39,16 @@ static volley_status step_column(step *self, frame *rows, vector *out, volley_er
     return inherit(rows, NULL, &rows->columns[rows->is_entries ? 0 : self->column_index], out, err);
 }
 
+static NEVER_INLINE volley_status run_apart(step_method *method, step *self, frame *rows,
+                                            vector *out, volley_error *err) {
+    SCOPED(arena) scratch = arena_init(rows->scratch->budget);
+    SCOPED(frame) part = frame_within(rows, NULL, rows->count);
+    part.scratch = &scratch;
+    vector result;
+    TRY(method(self, &part, &result, err));
+    return vector_copy(&result, rows->count, rows->scratch, rows->scratch, out, err);
+}
+
 static volley_status compute(step *self, frame *rows, vector *out, volley_error *err) {
     static step_method *const methods[] = {
         [EXPR_COLUMN] = step_column,   [EXPR_CALL] = step_call,        [EXPR_CAST] = step_cast,
@@ -51,7 +63,9 @@ static volley_status compute(step *self, frame *rows, vector *out, volley_error 
         TRY(step_try_entries(self, rows, out, &is_done, err));
         if (is_done) return VOLLEY_OK;
     }
-    return (self->is_range ? step_range : methods[self->tree->kind])(self, rows, out, err);
+    step_method *method = self->is_range ? step_range : methods[self->tree->kind];
+    return self->runs_apart ? run_apart(method, self, rows, out, err)
+                            : method(self, rows, out, err);
 }
 
 volley_status step_run(step *self, frame *rows, vector *out, volley_error *err) {
@@ -63,6 +77,7 @@ volley_status step_run(step *self, frame *rows, vector *out, volley_error *err) 
     while (rows->parent && !rows->rows && rows->scratch == rows->parent->scratch)
         rows = rows->parent;
     if (!self->memo || self->memo->frame != rows) {
+        TRY(cancel_poll(err));
         memo *made = ALLOC(rows->scratch, memo, 1);
         TRY(compute(self, rows, &made->result, err));
         made->owner = self;

@@ -21,6 +21,8 @@ struct step {
     step *
         *args; /* As in the tree, but that AND and OR are regrouped and IN has only its operand. */
     uint32_t arg_count;
+    uint16_t weight;   /* How many results a run leaves in its frame, at most. */
+    bool runs_apart;   /* In memory of its own, from which only its result is kept. */
     bool is_range;     /* Whatever the tree's kind, it says that args[0] lies in `range`. */
     bool is_costly;    /* Reads or writes strings, which makes skipping rows worth a gather. */
     bool is_prepared;  /* For a call. */
@@ -45,7 +47,8 @@ struct frame {
     const vector *columns;
     bool is_entries;
     arena *scratch;
-    arena *lasting; /* The evaluator's. */
+    arena *lasting;        /* The evaluator's. */
+    uint32_t *cache_count; /* Of the evaluator's steps that have an entry_cache. */
     memo *memos;
 };
 

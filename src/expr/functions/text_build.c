@@ -136,7 +136,7 @@ ROW_KERNEL(character, string_view) {
 
 const func_def text_build_functions[] = {
     {.name = "||",
-     MAKES_TEXT(concat, ROW_TOTAL, PARAM_ANY, PARAM_ANY),
+     MAKES_TEXT(concat, ROW_TOTAL | FUNC_CHAINS, PARAM_ANY, PARAM_ANY),
      .bind = bind_concat_operator,
      .doc = "Joins two values as text, or two blobs. NULL if either is.",
      .example = {"'no. ' || 7", "no. 7"}},

@@ -1,5 +1,6 @@
 /* join_order.c: walks a tree, estimating each node and putting each region of joins in order. A
  * region that is too large to search is first made smaller greedily. */
+#include "base/cancel.h"
 #include "optimizer/cost/join_graph.h"
 #include "optimizer/passes.h"
 #include <math.h>
@@ -32,7 +33,7 @@ volley_status opt_join_groups(join_graph *graph, uint32_t probe, uint32_t build,
         const expr *a = member_in(graph, class, probe),
                    *b = a ? member_in(graph, class, build) : NULL;
         if (b)
-            LIST_PUSH(ctx->owner, &join->join.conditions,
+            LIST_PUSH(ctx->owner, &join->join.keys,
                       NEED(expr_compare(ctx->owner, COMPARE_EQ, a, b)));
     }
     LIST_EACH (relation, graph->relations)
@@ -46,6 +47,7 @@ volley_status opt_join_groups(join_graph *graph, uint32_t probe, uint32_t build,
     left->bytes += right->bytes;
     left->source_rows = fmax(left->source_rows, right->source_rows);
     TRY(opt_find_join_keys(ctx, join, err));
+    TRY(cancel_poll(err));
     return opt_estimate(ctx, join, err);
 }
 

@@ -13,6 +13,7 @@ volley_status opt_find_join_keys(opt_context *ctx, plan_node *join, volley_error
     column_map right = {0};
     expr_list all = {0}, rest = {0};
     uint32_t inside;
+    if (!join->join.conditions.count && !join->join.mark_test) return VOLLEY_OK;
     TRY(opt_output_set(ctx, join->inputs.items[1], &right, err));
     LIST_EACH (condition, join->join.conditions)
         TRY(opt_append(ctx, &all, opt_terms(condition, EXPR_AND), err));

@@ -3,14 +3,18 @@
  * Predicates travel as a list in the order of evaluation. A volatile one never moves. One that can
  * fail goes only where all those before it go, since they may be its guards; an equality between
  * two columns joins tables, and is not taken for a guard. */
+#include "base/cancel.h"
 #include "expr/expr_map.h"
 #include "expr/simplify.h"
 #include "optimizer/passes.h"
 #include "optimizer/predicates.h"
 #include "optimizer/properties.h"
 
-/* Substitution may double a predicate at each projection, so it stops at this size. */
-enum { SUBSTITUTED_NODES_MAX = 256 };
+/* Substitution may double a predicate at each projection, so it stops at this size. Each of
+ * a chain of projections may add a predicate, so it also stops at this depth. */
+enum { SUBSTITUTED_NODES_MAX = 256, SUBSTITUTED_DEPTH_MAX = 10 };
+/* A chain of cross joins under more predicates than this is balanced first. */
+enum { CHAINED_PREDICATES_MAX = 64 };
 
 typedef enum destination { TO_LEFT, TO_RIGHT, TO_STAY, DESTINATION_COUNT } destination;
 
@@ -26,7 +30,7 @@ static volley_status route(opt_context *ctx, routing *routes, const expr *predic
     LIST_PUSH(ctx->owner, &routes->to[wish], predicate);
     for (destination other = 0; other < DESTINATION_COUNT; other++)
         routes->would_pass_guard[other] |= other != wish && !opt_is_column_equality(predicate);
-    return VOLLEY_OK;
+    return cancel_poll(err);
 }
 
 static volley_status split_all(opt_context *ctx, expr_list predicates, expr_list *out,
@@ -38,9 +42,11 @@ static volley_status split_all(opt_context *ctx, expr_list predicates, expr_list
 /* Filters *slot by each of the predicates once. */
 static volley_status settle(opt_context *ctx, plan_node **slot, expr_list predicates,
                             volley_error *err) {
-    expr_map seen = {.owner = ctx->scratch};
+    SCOPED(arena) scratch = arena_init(ctx->scratch->budget);
+    expr_map seen = {.owner = &scratch};
     expr_list conditions = {0};
     LIST_EACH (predicate, predicates) {
+        TRY(cancel_poll(err));
         expr_map_entry *entry = NEED(expr_map_enter(&seen, *predicate));
         if (!entry->item || (*predicate)->is_volatile)
             LIST_PUSH(ctx->owner, &conditions, *predicate);
@@ -93,7 +99,8 @@ static volley_status push_through_definitions(opt_context *ctx, plan_node **slot
     expr_list below = {0};
     LIST_EACH (predicate, predicates) {
         const expr *moved = *predicate;
-        bool can_move = can_substitute(moved, &map, &(int){SUBSTITUTED_NODES_MAX});
+        int budget = moved->depth <= SUBSTITUTED_DEPTH_MAX ? SUBSTITUTED_NODES_MAX : 0;
+        bool can_move = can_substitute(moved, &map, &budget);
         if (can_move)
             TRY(expr_simplify(ctx->owner, NEED(opt_substitute(ctx, moved, &map)), &moved, err));
         uint32_t sent = routes.to[TO_LEFT].count;
@@ -240,6 +247,29 @@ static volley_status route_conditions(opt_context *ctx, plan_node *join, expr_li
     return VOLLEY_OK;
 }
 
+static bool is_cross_join(const plan_node *node) {
+    return node->kind == PLAN_JOIN && node->join.kind == JOIN_INNER && !node->join.is_dependent &&
+           !node->join.conditions.count;
+}
+
+/* Cross(Cross(Cross(a, b), c), d) => Cross(Cross(a, b), Cross(c, d)), and so on up a chain, so that
+ * each predicate of FROM a, b, c, ... passes few joins. */
+static void balance_cross_joins(plan_node *top) {
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        for (plan_node *node = top; is_cross_join(node) && is_cross_join(node->inputs.items[0]);
+             node = node->inputs.items[0]) {
+            plan_node *below = node->inputs.items[0];
+            if (!is_cross_join(below->inputs.items[0])) break;
+            node->inputs.items[0] = below->inputs.items[0];
+            below->inputs.items[0] = below->inputs.items[1];
+            below->inputs.items[1] = node->inputs.items[1];
+            node->inputs.items[1] = below;
+            has_changed = true;
+        }
+    }
+}
+
 static volley_status push_into_join(opt_context *ctx, plan_node **slot, expr_list predicates,
                                     volley_error *err) {
     plan_node *join = *slot;
@@ -247,6 +277,7 @@ static volley_status push_into_join(opt_context *ctx, plan_node **slot, expr_lis
         uint32_t at = find_mark_predicate(join, predicates);
         if (at < predicates.count) return mark_to_semi_join(ctx, slot, predicates, at, err);
     }
+    if (predicates.count > CHAINED_PREDICATES_MAX) balance_cross_joins(join);
     column_map right = {0};
     TRY(opt_output_set(ctx, join->inputs.items[1], &right, err));
     if (join->join.mark) TRY(opt_map(ctx, &right, join->join.mark, join->join.mark, err));

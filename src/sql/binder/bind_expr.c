@@ -131,16 +131,36 @@ static volley_status bind_case(binder *b, scope *s, const ast_expr *node, const 
     return make_case(b, bound, out, err);
 }
 
+/* A chain in nested parentheses is gathered at once, rather than copied at each level. A short one
+ * is not, since a part of it may be a key of GROUP BY. */
+static volley_status bind_terms(binder *b, scope *s, const ast_expr *node, expr_list *out,
+                                volley_error *err) {
+    enum { SHORT_CHAIN_DEPTH_MAX = 100 };
+    LIST_EACH (arg, node->args) {
+        const expr *term;
+        if (node->kind != AST_NOT && (*arg)->kind == node->kind &&
+            (*arg)->depth > SHORT_CHAIN_DEPTH_MAX) {
+            TRY(bind_descend_expr(b, (*arg)->position, err));
+            TRY(bind_terms(b, s, *arg, out, err));
+            b->expr_nesting--;
+        } else {
+            TRY(bind_condition(b, s, *arg, &term, err));
+            LIST_PUSH(b->owner, out, term);
+        }
+    }
+    return VOLLEY_OK;
+}
+
 static volley_status bind_logic(binder *b, scope *s, const ast_expr *node, const expr **out,
                                 volley_error *err) {
-    const expr **args = ALLOC(b->owner, const expr *, node->args.count);
-    for (uint32_t i = 0; i < node->args.count; i++)
-        TRY(bind_condition(b, s, node->args.items[i], &args[i], err));
+    expr_list terms = {ALLOC(b->owner, const expr *, node->args.count),
+                       .capacity = node->args.count};
+    TRY(bind_terms(b, s, node, &terms, err));
     if (node->kind == AST_NOT)
-        *out = NEED(expr_not(b->owner, args[0]));
+        *out = NEED(expr_not(b->owner, terms.items[0]));
     else
-        *out = NEED(expr_make(b->owner, node->kind == AST_AND ? EXPR_AND : EXPR_OR, args,
-                              node->args.count));
+        *out = NEED(expr_make(b->owner, node->kind == AST_AND ? EXPR_AND : EXPR_OR, terms.items,
+                              terms.count));
     return VOLLEY_OK;
 }
 
@@ -214,13 +234,11 @@ volley_status bind_expr(binder *b, scope *s, const ast_expr *node, const expr **
         TRY(select_find_key_text(b, s->select, node, out, err));
         if (*out) return VOLLEY_OK;
     }
-    TRY(bind_descend(b, node->position, err));
+    TRY(bind_descend_expr(b, node->position, err));
     TRY_AT(node->position, bind_by_kind(b, s, node, out, err));
-    b->nesting--;
+    b->expr_nesting--;
     if (node->is_negated) *out = NEED(expr_not(b->owner, *out));
-    if ((*out)->depth <= EXPR_DEPTH_MAX) return VOLLEY_OK;
-    return sql_error(err, node->position, VOLLEY_LIMIT_EXCEEDED,
-                     "expression is nested more than %d levels deep", EXPR_DEPTH_MAX);
+    return sql_check_depth((*out)->depth, node->position, err);
 }
 
 volley_status bind_constant(binder *b, scope *outer, const ast_expr *node, const char *clause_name,

@@ -17,6 +17,7 @@ static binder start_binder(plan_context *context, const sql_host *host) {
 volley_status sql_bind(plan_context *context, const sql_host *host, const sql_statement *statement,
                        sql_bound_query *out, volley_error *err) {
     binder b = start_binder(context, host);
+    b.text_bytes = statement->query ? statement->query->source_bytes : 0;
     plan_node *root;
     TRY_AT(statement->position,
            bind_set_parameters(&b, &statement->parameters, host->arguments, err));
@@ -75,6 +76,7 @@ static volley_status drop(arena *scratch, catalog *names, const ast_definition *
 static volley_status check_view(binder *b, const catalog_entry *view, const ast_query *query,
                                 volley_error *err) {
     b->views = NEED(arena_copy(b->owner, &(view_stack){view->name}, sizeof(view_stack)));
+    b->text_bytes = query->source_bytes;
     plan_node *root;
     TRY(bind_query(b, NULL, query, &root, err));
     if (view->column_name_count <= root->columns.count) return VOLLEY_OK;

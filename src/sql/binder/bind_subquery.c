@@ -87,9 +87,9 @@ volley_status bind_conjuncts(binder *b, scope *s, const ast_expr *node, conjunct
                              volley_error *err) {
     bool may_be_key = s->clause.is_after_grouping && s->select->junction_keys.count;
     if (node->kind == AST_AND && !may_be_key) {
-        TRY(bind_descend(b, node->position, err));
+        TRY(bind_descend_expr(b, node->position, err));
         LIST_EACH (part, node->args) TRY(bind_conjuncts(b, s, *part, out, err));
-        b->nesting--;
+        b->expr_nesting--;
         return VOLLEY_OK;
     }
     conjunct part = {0};

@@ -1,27 +1,35 @@
 /* The binder's limits, and the plan nodes that several clauses build. */
 #include "sql/binder/binder.h"
 
+#include "base/cancel.h"
 #include "plan/fields.h"
 #include "table/sources.h"
 
 enum {
     /* Above the parser's limit, since views and aliases nest what was parsed apart. */
-    BIND_NESTING_MAX = 2 * SQL_NESTING_MAX,
+    BIND_NESTING_MAX = 40000,
     REPEATED_SIZE_MAX = 20000000,
-    COMPUTED_NODE_SIZE = 100, /* What a node counts as each time that it runs during binding. */
+    REPEATS_PER_TEXT_BYTE = 50, /* A longer text may use its views more often. */
+    COMPUTED_NODE_SIZE = 100,   /* What a node counts as each time that it runs during binding. */
     STATEMENT_COLUMNS_MAX = 10000000,
 };
 
 volley_status bind_descend(binder *b, size_t position, volley_error *err) {
-    if (++b->nesting <= BIND_NESTING_MAX) return VOLLEY_OK;
+    if (++b->nesting <= BIND_NESTING_MAX) return cancel_poll(err);
     return sql_error(err, position, VOLLEY_LIMIT_EXCEEDED,
                      "statement is nested more than %d levels deep, with its views and CTEs",
                      BIND_NESTING_MAX);
 }
 
+volley_status bind_descend_expr(binder *b, size_t position, volley_error *err) {
+    TRY(cancel_poll(err));
+    return sql_check_depth(++b->expr_nesting, position, err);
+}
+
 volley_status bind_count_repeat(binder *b, size_t size, volley_error *err) {
     b->repeated_size += size;
-    if (b->repeated_size <= REPEATED_SIZE_MAX) return VOLLEY_OK;
+    if (b->repeated_size <= REPEATED_SIZE_MAX + REPEATS_PER_TEXT_BYTE * b->text_bytes)
+        return cancel_poll(err);
     error_format(err, VOLLEY_LIMIT_EXCEEDED,
                  "statement is too large once its views, aliases and operands are written out");
     error_hint(err, "Compute what is used many times in a CTE.");

@@ -39,9 +39,10 @@ typedef struct binder {
     const catalog *names;
     const sql_host *host;
     const value **parameters; /* NULL while a statement is only checked. */
-    uint32_t nesting;
+    uint32_t nesting, expr_nesting;
     index_list node_depths; /* By node id. */
     size_t repeated_size;   /* See bind_count_repeat. */
+    size_t text_bytes;      /* Of the statement. */
     size_t volatile_calls;
     int64_t now_micros; /* One instant for the whole statement. */
     LIST(opened_table) opened;
@@ -113,9 +114,9 @@ typedef struct cte_frame cte_frame;
 typedef struct scope {
     struct scope *outer;
     LIST(scope_column) columns;
-    hash_index column_index;
-    select_binding *select; /* May be NULL. */
-    cte_frame *ctes;        /* May be NULL. */
+    hash_index column_index, qualified_index; /* By name, and by table and name. */
+    select_binding *select;                   /* May be NULL. */
+    cte_frame *ctes;                          /* May be NULL. */
     uint32_t visible_ctes;
     clause clause;
     macro_call *seal;  /* While set, no name is found here or further out. See bind_macro.c. */
@@ -126,6 +127,8 @@ typedef struct scope {
 
 /* Counts a level of recursion, which the caller ends with b->nesting--. */
 MUST_USE volley_status bind_descend(binder *b, size_t position, volley_error *err);
+/* The same for a level of an expression, which ends with b->expr_nesting--. */
+MUST_USE volley_status bind_descend_expr(binder *b, size_t position, volley_error *err);
 /* A view, an alias or the operand of BETWEEN is copied to each use, so a short text could stand for
  * an exponentially large plan. This counts such a copy against the statement's limit. */
 MUST_USE volley_status bind_count_repeat(binder *b, size_t size, volley_error *err);

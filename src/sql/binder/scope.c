@@ -3,9 +3,15 @@
 
 #include <stdlib.h>
 
+static uint64_t qualified_hash(const char *table_name, const char *name) {
+    return 31 * name_hash(table_name ?: "") + name_hash(name);
+}
+
 volley_status scope_add_column(binder *b, scope *target, scope_column column, volley_error *err) {
     LIST_PUSH(b->owner, &target->columns, column);
     TRY(bind_check_width(target->columns.count, err));
+    TRY(hash_index_add(b->owner, &target->qualified_index,
+                       qualified_hash(column.table, column.name), err));
     return hash_index_add(b->owner, &target->column_index, name_hash(column.name), err);
 }
 
@@ -18,7 +24,8 @@ static bool column_matches(const scope_column *column, const char *qualifier, co
 static scope_column *find_matches(const scope *where, const char *qualifier, const char *name,
                                   scope_column **other) {
     scope_column *found = *other = NULL;
-    HASH_INDEX_EACH (i, &where->column_index, name_hash(name)) {
+    const hash_index *index = qualifier ? &where->qualified_index : &where->column_index;
+    HASH_INDEX_EACH (i, index, qualifier ? qualified_hash(qualifier, name) : name_hash(name)) {
         scope_column *column = &where->columns.items[i];
         if (!column_matches(column, qualifier, name)) continue;
         if (found) {
@@ -51,6 +58,7 @@ volley_status scope_append(binder *b, scope *target, const scope *source, volley
 void scope_truncate(scope *target, uint32_t column_count) {
     target->columns.count = column_count;
     hash_index_truncate(&target->column_index, column_count);
+    hash_index_truncate(&target->qualified_index, column_count);
 }
 
 volley_status scope_find(const scope *where, const char *qualifier, const char *name,

@@ -2,10 +2,18 @@
  * script, and is read-only once parsed. Chains are lists, so a long one makes no deep tree. */
 #pragma once
 #include "plan/window_call.h"
+#include "sql/position.h"
 #include "sql/sql.h"
 
-/* How deep parentheses, expressions, subqueries, and the views and CTEs they use may nest. */
-enum { SQL_NESTING_MAX = EXPR_DEPTH_MAX };
+/* How deep the text may nest queries, joins and types. Names are sought through every level. */
+enum { SQL_NESTING_MAX = 1000 };
+
+static inline MUST_USE volley_status sql_check_depth(uint32_t expr_depth, size_t position,
+                                                     volley_error *err) {
+    if (expr_depth <= EXPR_DEPTH_MAX) return VOLLEY_OK;
+    return sql_error(err, position, VOLLEY_LIMIT_EXCEEDED,
+                     "expression is nested more than %d levels deep", EXPR_DEPTH_MAX);
+}
 
 typedef struct ast_table ast_table;
 typedef struct ast_window ast_window;
@@ -80,7 +88,7 @@ struct ast_expr {
     bool is_distinct;                  /* Of a call. */
     bool is_try;                       /* Of a cast. */
     ast_null_treatment null_treatment; /* Of a call. Usually 0. */
-    uint16_t depth;
+    uint32_t depth;
     size_t position;
     const char *text;
     ast_expr_list args;

@@ -1,6 +1,8 @@
 /* Operators, by precedence climbing. */
 #include "sql/parser/parser.h"
 
+#include "base/cancel.h"
+
 typedef enum precedence {
     PRECEDENCE_NONE,
     PRECEDENCE_OR,
@@ -108,9 +110,7 @@ ast_expr *parser_new_cast(parser *p, size_t position, const ast_expr *operand, s
 }
 
 static volley_status check_depth(const ast_expr *node, volley_error *err) {
-    if (node->depth <= EXPR_DEPTH_MAX) return VOLLEY_OK;
-    return sql_error(err, node->position, VOLLEY_LIMIT_EXCEEDED,
-                     "expression is nested more than %d levels deep", EXPR_DEPTH_MAX);
+    return sql_check_depth(node->depth, node->position, err);
 }
 
 volley_status parser_add_arg(parser *p, ast_expr *node, const ast_expr *arg, volley_error *err) {
@@ -325,10 +325,11 @@ static volley_status parse_infixes(parser *p, precedence floor, const ast_expr *
 
 static volley_status parse_above(parser *p, precedence floor, const ast_expr **out,
                                  volley_error *err) {
-    TRY(parser_descend(p, err));
+    TRY(cancel_poll(err));
+    TRY(sql_check_depth(++p->expr_nesting, parser_position(p), err));
     TRY(parse_prefixed(p, out, err));
     TRY(parse_infixes(p, floor, out, err));
-    p->nesting--;
+    p->expr_nesting--;
     return VOLLEY_OK;
 }
 

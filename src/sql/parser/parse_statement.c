@@ -230,6 +230,12 @@ volley_status sql_parse(arena *owner, const char *script, size_t length, size_t 
     return VOLLEY_OK;
 }
 
+bool sql_is_finished(const char *script, size_t length, size_t offset) {
+    token next = lexer_next(script, length, offset);
+    while (*next.spelling == ';') next = lexer_next(script, length, next.end);
+    return next.kind == TOKEN_END;
+}
+
 bool sql_is_complete(const char *script, size_t length) {
     bool is_complete = true;
     for (token next = lexer_next(script, length, 0); next.kind != TOKEN_END;

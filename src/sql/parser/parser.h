@@ -19,7 +19,7 @@ typedef struct parser {
     size_t length;
     parser_token *current, *previous; /* They take turns in `slots`. */
     parser_token slots[2];
-    uint32_t nesting;
+    uint32_t nesting, expr_nesting;
     sql_parameters parameters;
     ast_expr_list
         parameter_casts; /* To the types that PREPARE declares. They lack their operands. */

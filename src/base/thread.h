@@ -1,0 +1,14 @@
+/* thread.h: the threads that Volley starts. Passes over expressions and plans recurse, so these
+ * have room for the deepest that the binder accepts, whatever stack the program's own threads have.
+ * They take no signals. Thread-safe. */
+#pragma once
+#include "base/error.h"
+#include <pthread.h>
+
+/* The caller joins or detaches *out. */
+MUST_USE volley_status thread_start(void *(*run)(void *argument), void *argument, pthread_t *out,
+                                    volley_error *err);
+
+/* Calls a function on a new thread, and waits for it. No thread-local state is passed on. */
+typedef volley_status thread_function(void *argument, volley_error *err);
+MUST_USE volley_status thread_call(thread_function *function, void *argument, volley_error *err);
