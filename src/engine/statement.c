@@ -245,9 +245,6 @@ typedef struct launch {
 static volley_status launch_statement(void *argument, volley_error *err) {
     launch *job = argument;
     engine_statement *self = job->statement;
-    cpu_level_use(settings_cpu_level(&self->chosen));
-    cancel_use(self->cancel);
-    random_use(&self->connection->random);
     const char *zone_name = self->chosen.texts[SETTING_TIME_ZONE].text;
     TRY(time_zone_require(zone_name, strlen(zone_name), &self->zone, err));
     take_up(self);

@@ -13,8 +13,8 @@
 /* Substitution may double a predicate at each projection, so it stops at this size. Each of
  * a chain of projections may add a predicate, so it also stops at this depth. */
 enum { SUBSTITUTED_NODES_MAX = 256, SUBSTITUTED_DEPTH_MAX = 10 };
-/* A chain of cross joins under more predicates than this is balanced first. */
-enum { CHAINED_PREDICATES_MAX = 64 };
+/* A longer chain of cross joins is balanced. */
+enum { CROSS_CHAIN_MAX = 32 };
 
 typedef enum destination { TO_LEFT, TO_RIGHT, TO_STAY, DESTINATION_COUNT } destination;
 
@@ -252,20 +252,23 @@ static bool is_cross_join(const plan_node *node) {
            !node->join.conditions.count;
 }
 
-/* Cross(Cross(Cross(a, b), c), d) => Cross(Cross(a, b), Cross(c, d)), and so on up a chain, so that
- * each predicate of FROM a, b, c, ... passes few joins. */
+static bool is_long_cross_chain(const plan_node *node) {
+    for (int length = 0; length <= CROSS_CHAIN_MAX; length++, node = node->inputs.items[0])
+        if (!is_cross_join(node)) return false;
+    return true;
+}
+
+/* Cross(Cross(a, b), c) => Cross(a, Cross(b, c)) at every second link of a chain, until it is
+ * short, so that each predicate of FROM a, b, c, ... passes few joins. */
 static void balance_cross_joins(plan_node *top) {
-    for (bool has_changed = true; has_changed;) {
-        has_changed = false;
+    while (is_long_cross_chain(top)) {
         for (plan_node *node = top; is_cross_join(node) && is_cross_join(node->inputs.items[0]);
              node = node->inputs.items[0]) {
             plan_node *below = node->inputs.items[0];
-            if (!is_cross_join(below->inputs.items[0])) break;
             node->inputs.items[0] = below->inputs.items[0];
             below->inputs.items[0] = below->inputs.items[1];
             below->inputs.items[1] = node->inputs.items[1];
             node->inputs.items[1] = below;
-            has_changed = true;
         }
     }
 }
@@ -277,7 +280,7 @@ static volley_status push_into_join(opt_context *ctx, plan_node **slot, expr_lis
         uint32_t at = find_mark_predicate(join, predicates);
         if (at < predicates.count) return mark_to_semi_join(ctx, slot, predicates, at, err);
     }
-    if (predicates.count > CHAINED_PREDICATES_MAX) balance_cross_joins(join);
+    balance_cross_joins(join);
     column_map right = {0};
     TRY(opt_output_set(ctx, join->inputs.items[1], &right, err));
     if (join->join.mark) TRY(opt_map(ctx, &right, join->join.mark, join->join.mark, err));
