@@ -92,6 +92,14 @@ def test_every_type_equals_duckdbs(connection):
     assert actual.equals(expected)
 
 
+def test_nested_types_equal_duckdbs(connection):
+    sql = """SELECT CASE WHEN i % 7 > 0 THEN [{'a': range(i % 3), 'b': MAP {i: 'x'}}, NULL] END AS v
+             FROM range(4100) t(i)"""
+    actual = connection.query(sql).read_all()
+    actual.validate(full=True)
+    assert actual.equals(duckdb.sql(sql).to_arrow_table())
+
+
 def test_a_script_gives_its_last_result(connection):
     script = "CREATE VIEW v AS SELECT 7 AS a; SELECT 1 AS b; SELECT a FROM v; -- the end"
     assert connection.columns(script) == {"a": [7]}

@@ -39,6 +39,19 @@ DOUBLED = "FROM c{before} UNION ALL FROM c{before}"
 
 ANSWERED = {
     "macro chain": (lambda: macro_chain("m{before}(x + 1)", 100), [101]),
+    "deepest list": (lambda: "SELECT " + nest("[", "7", "]", 100) + "[1]" * 100, [7]),
+    "nested lambdas": (
+        lambda: (
+            "SELECT "
+            + nest("apply([n], lambda x: ", "x + n", ")[1]", 150)
+            + " FROM range(4, 5) t(n)"
+        ),
+        [8],
+    ),
+    "long list": (
+        lambda: "SELECT list_sum([" + join(",", "{i}", 100_000) + "])::BIGINT",
+        [4999950000],
+    ),
     "parentheses": (lambda: "SELECT " + nest("(", "1", ")", DEEPEST), [1]),
     "sum": (lambda: "SELECT " + "range + " * DEEPEST + "0 FROM range(1, 2)", [DEEPEST]),
     "calls": (lambda: "SELECT " + nest("abs(", "-range", ")", DEEPEST) + " FROM range(3, 4)", [3]),
@@ -118,6 +131,23 @@ REFUSED = {
     "calls": (lambda: "SELECT " + nest("abs(", "1", ")", DEEP), NESTED),
     "case": (lambda: "SELECT " + nest("CASE WHEN true THEN ", "1", " END", DEEP), NESTED),
     "intervals": (lambda: "SELECT " + nest("INTERVAL (", "1", ") DAY", DEEP), NESTED),
+    "lists": (lambda: "SELECT " + nest("[", "1", "]", DEEP), NESTED),
+    "subscripts": (lambda: "SELECT 'a'" + "[1]" * DEEP, NESTED),
+    "fields": (lambda: "SELECT x" + ".a" * DEEP, NESTED),
+    "methods": (lambda: "SELECT (1)" + ".abs()" * DEEP, NESTED),
+    "lambdas": (lambda: "SELECT " + nest("apply([1], lambda x: ", "x", ")[1]", DEEP), NESTED),
+    "struct types": (lambda: "SELECT NULL::" + nest("STRUCT(a ", "INT", ")", DEEP), NESTED),
+    "list types": (lambda: "SELECT NULL::INT" + "[]" * DEEP, "nested more than 100 deep"),
+    "list values": (lambda: "SELECT " + nest("[", "1", "]", 101), "nested more than 100 deep"),
+    "fields of a struct": (lambda: "SELECT {" + join(",", "f{i}: 1", 5001) + "}", "5000 fields"),
+    "doubling types": (
+        lambda: cte_chain("SELECT (x, x) AS x FROM c{before}", 60),
+        "more than 100000 members",
+    ),
+    "doubling reductions": (
+        lambda: "SELECT " + nest("reduce([1], lambda a, x: a + ", "0.5::DOUBLE", ")", 60),
+        REPEATED,
+    ),
     "from subqueries": (lambda: nest("FROM (", "SELECT 1", ")", DEEP), NESTED),
     "scalar subqueries": (lambda: "SELECT " + nest("(SELECT ", "1", ")", DEEP), NESTED),
     "joins in parentheses": (lambda: "FROM " + nest("(", "range(1)", ")", DEEP), NESTED),

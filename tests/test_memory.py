@@ -23,6 +23,9 @@ QUERIES = {
     " a.kind) AND id NOT IN (SELECT id * 2 FROM t)",
     "shared": "WITH c AS MATERIALIZED (SELECT name, id FROM t) SELECT count(*) FROM (SELECT name"
     " FROM c EXCEPT ALL SELECT name FROM c WHERE id < 5000)",
+    "nested": "SELECT count(*), max(s) FROM (SELECT {'k': kind, 'l': list_sort([x || kind FOR x IN"
+    " [name, 'b']])}::VARCHAR::STRUCT(k TEXT, l BLOB[]) AS s FROM t, unnest([1, 2]) WHERE id < 3000"
+    " GROUP BY s)",
     "long text": f"SELECT count(*) FROM t WHERE id IN ({', '.join(map(str, range(0, 3000, 3)))})",
 }
 

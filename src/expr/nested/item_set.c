@@ -1,9 +1,11 @@
 #include "expr/nested/item_set.h"
 
+#include "base/cancel.h"
 #include "vector/hash.h"
 #include "vector/value_text.h"
 
 volley_status item_set_reset(item_set *self, size_t capacity, volley_error *err) {
+    TRY(cancel_poll(err));
     size_t slot_count = 4;
     while (slot_count < 2 * capacity) slot_count *= 2;
     if (slot_count / 2 > self->capacity) {
@@ -43,6 +45,7 @@ volley_status item_set_fill(item_set *self, const nested_items *list, sql_type e
     TRY(item_set_reset(self, list->count, err));
     for (size_t i = 0; i < list->count; i++) {
         value item = nested_value(list, i, element);
+        TRY(cancel_poll_at(i, err));
         if (!item.is_null) item_set_add(self, &item);
     }
     return VOLLEY_OK;

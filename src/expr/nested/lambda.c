@@ -93,7 +93,9 @@ volley_status expr_bind_lambda(arena *owner, const lambda_call *call, const expr
 typedef struct lambda_runner {
     evaluator *body;
     size_t input_count;
-    bool *is_read; /* By input. */
+    bool *is_read;          /* By input. */
+    uint64_t dictionary_id; /* Of the captures of the current batch. */
+    uint32_t all_rows[BATCH_ROWS_MAX];
 } lambda_runner;
 
 static bool note_input(void *inputs, const expr *column) {
@@ -107,6 +109,7 @@ static volley_status prepare_lambda(const expr *node, arena *owner, void **out, 
         LAMBDA_PARAMETERS_MAX + node->arg_count - (uint32_t)first_capture(node->function);
     const expr **inputs = NEW_ARRAY(owner, const expr *, count), *body = node->lambda;
     expr_each_column(body, note_input, inputs);
+    selection_fill(self->all_rows, 0, BATCH_ROWS_MAX);
     self->input_count = count;
     self->is_read = ALLOC(owner, bool, count);
     for (uint32_t i = 0; i < count; i++) {
@@ -117,6 +120,10 @@ static volley_status prepare_lambda(const expr *node, arena *owner, void **out, 
                             err);
 }
 
+static void start_batch(func_call *call) {
+    ((lambda_runner *)call->prepared)->dictionary_id = vector_new_dictionary_id();
+}
+
 /* The body's input for `count` elements of these rows. The caller fills in the parameters. */
 static volley_status gather_captures(const func_call *call, const uint32_t *rows, size_t count,
                                      arena *scratch, vector **inputs, batch *out,
@@ -124,8 +131,17 @@ static volley_status gather_captures(const func_call *call, const uint32_t *rows
     const lambda_runner *self = call->prepared;
     const vector *capture = call->args + first_capture(call->node->function);
     *inputs = NEW_ARRAY(scratch, vector, self->input_count);
-    for (size_t i = LAMBDA_PARAMETERS_MAX; i < self->input_count; i++)
-        TRY(vector_gather(capture++, rows, count, scratch, &(*inputs)[i], err));
+    for (size_t i = LAMBDA_PARAMETERS_MAX; i < self->input_count; i++, capture++) {
+        vector source = *capture;
+        /* As a dictionary, so that the sum in x / list_sum(l) is computed once per list. */
+        if (source.shape == VECTOR_FLAT && storage_is_view(source.storage)) {
+            source.shape = VECTOR_DICTIONARY;
+            source.codes = self->all_rows;
+            source.dictionary_size = (uint32_t)call->count;
+            source.dictionary_id = self->dictionary_id;
+        }
+        TRY(vector_gather(&source, rows, count, scratch, &(*inputs)[i], err));
+    }
     *out = (batch){(uint32_t)count, (uint32_t)self->input_count, *inputs};
     return VOLLEY_OK;
 }
@@ -161,6 +177,7 @@ static volley_status rewrite_chunk(void *context, list_chunk *chunk, arena *scra
 }
 
 static volley_status rewrite_lists(void *out, func_call *call, volley_error *err) {
+    start_batch(call);
     for (size_t row = 0; call->args->validity && row < call->count; row++)
         if (!vector_is_valid(call->args, row)) func_return_null(call, row);
     return list_rewrite(out, (list_walk){call->args, call->count}, type_element(call->node->type),
@@ -251,10 +268,12 @@ static volley_status reduce_lists(void *out, func_call *call, volley_error *err)
     SCOPED(arena) odd = arena_init(call->scratch->budget);
     reduction self = {call, ALLOC(call->scratch, uint32_t, call->count)};
     memset(out, 0, call->count * storage_width(type_storage(call->node->type)));
+    start_batch(call);
     TRY(start_reduction(&self, call->scratch, err));
     for (size_t index = call->node->function != &reduction_from_initial;; index++) {
         arena *scratch = index % 2 ? &odd : &even; /* The other holds the accumulators. */
         arena_reset(scratch);
+        TRY(cancel_poll(err));
         TRY(retire_rows(&self, index, out, scratch, err));
         if (!self.count) return VOLLEY_OK;
         TRY(take_step(&self, index, scratch, err));

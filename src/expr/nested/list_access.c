@@ -90,11 +90,12 @@ ROW_KERNEL(contains, uint8_t) {
     nested_items list = LIST_ARG(0);
     const void *item = func_item(row, 1);
     *out = item && list_find(&list, item) < list.count;
-    return VOLLEY_OK;
+    return list_poll(&list, err);
 }
 
 ROW_KERNEL(position, int32_t) {
     nested_items list = LIST_ARG(0);
+    TRY(list_poll(&list, err));
     size_t index = list_find(&list, func_item(row, 1));
     if (index == list.count) RETURN_NULL();
     *out = (int32_t)index + 1;
@@ -136,6 +137,7 @@ static bool order_satisfies(int order, compare_op op) {
 ROW_KERNEL(compare_any, uint8_t) {
     nested_items list = LIST_ARG(0);
     const void *item = func_item(row, 1);
+    TRY(list_poll(&list, err));
     *out = false;
     for (size_t i = 0; item && !*out && i < list.count; i++) {
         value_payload element;

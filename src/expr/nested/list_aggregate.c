@@ -104,6 +104,7 @@ static volley_status bind_to_string(func_binding *call, volley_error *err) {
 ROW_KERNEL(join_texts, string_view) {
     nested_items list = LIST_ARG(0);
     const string_view *separator = func_item(row, 1) ?: &(const string_view){0};
+    TRY(list_poll(&list, err));
     size_t count = 0;
     for (size_t i = 0; i < list.count; i++) count += nested_is_valid(&list, i);
     if (ARG_IS_NULL(0) || (list.count && !count)) RETURN_NULL();

@@ -42,6 +42,7 @@ static volley_status measure_lists(void *out, func_call *call, volley_error *err
     const char *name = call->node->function->name;
     for (func_row each = func_first_row(call), *row = &each; row->at < call->count; row->at++) {
         nested_items left = LIST_ARG(0), right = LIST_ARG(1);
+        TRY(list_poll(&left, err));
         if (left.count != right.count)
             return error_set(err, VOLLEY_BAD_VALUE, "the lists of %s() have %u and %u elements",
                              name, left.count, right.count);

@@ -8,6 +8,7 @@ volley_status list_kernel_run(string_view *out, func_call *call, list_row_kernel
                       .sets = {{.scratch = &memory}, {.scratch = &memory}},
                       .row_memory = &row_memory};
     for (func_row row = func_first_row(call); row.at < call->count; row.at++) {
+        TRY(cancel_poll(err));
         if (validity_get(call->validity, row.at)) TRY(kernel(&work, &row, err));
         TRY(list_builder_finish(&work.result, call->scratch, &out[row.at], err));
         if (row_memory.blocks) arena_reset(&row_memory);

@@ -8,6 +8,7 @@
  *
  * The body of a strict function sees no NULL argument. */
 #pragma once
+#include "base/cancel.h"
 #include "expr/bind.h"
 #include "expr/functions/row_kernel.h"
 #include "expr/nested/item_set.h"
@@ -17,6 +18,11 @@
 #define LIST_ARG(n) nested_open(nested_at(&row->call->args[n], row->at))
 #define ELEMENT_TYPE(n) type_element(row->call->args[n].type)
 #define ARG_IS_NULL(n) (!vector_is_valid(&row->call->args[n], row->at))
+
+/* For the work on one row, which takes as long as its list is. */
+static ALWAYS_INLINE MUST_USE volley_status list_poll(const nested_items *list, volley_error *err) {
+    return UNLIKELY(list->count > 256) ? cancel_poll(err) : VOLLEY_OK;
+}
 
 /* The stored value of an argument, or NULL. */
 static ALWAYS_INLINE const void *func_item(const func_row *row, size_t n) {

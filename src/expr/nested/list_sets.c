@@ -43,6 +43,7 @@ static volley_status test_overlap(void *out, func_call *call, volley_error *err)
     for (func_row each = func_first_row(call), *row = &each; row->at < call->count; row->at++) {
         TRY(fill_from_arg(&set, row, hashed, err));
         nested_items sought = LIST_ARG(!hashed);
+        TRY(list_poll(&sought, err));
         bool is_decided = false;
         for (size_t i = 0; !is_decided && i < sought.count; i++) {
             value item = nested_value(&sought, i, ELEMENT_TYPE(0));

@@ -1,6 +1,9 @@
 #include "expr/nested/list_walk.h"
 
+#include "base/cancel.h"
+
 volley_status list_walk_next(list_walk *self, arena *scratch, list_chunk *out, volley_error *err) {
+    TRY(cancel_poll(err));
     list_builder elements = list_builder_init(type_element(self->lists->type), scratch);
     TRY(list_builder_reserve(&elements, BATCH_ROWS_MAX, err));
     uint32_t *rows = ALLOC(scratch, uint32_t, BATCH_ROWS_MAX);

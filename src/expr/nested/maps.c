@@ -119,13 +119,14 @@ ROW_KERNEL(has_entry, uint8_t) {
     nested_items entries = LIST_ARG(0);
     if (ARG_IS_NULL(0)) RETURN_NULL();
     *out = find_entry(row, &entries) < entries.count;
-    return VOLLEY_OK;
+    return list_poll(&entries, err);
 }
 
-static volley_status look_up(void *out, func_call *call, UNUSED volley_error *err) {
+static volley_status look_up(void *out, func_call *call, volley_error *err) {
     size_t width = storage_width(type_storage(call->node->type));
     for (func_row each = func_first_row(call), *row = &each; row->at < call->count; row->at++) {
         nested_items entries = LIST_ARG(0);
+        TRY(list_poll(&entries, err));
         value found = map_entry_part(&entries, find_entry(row, &entries), MAP_TYPE(0), MAP_VALUE);
         memcpy((char *)out + row->at * width, &found.as, width);
         if (found.is_null) func_return_null(call, row->at);

@@ -4,6 +4,8 @@
 #include "expr/nested/syntax.h"
 #include "sql/binder/nested.h"
 
+enum { REBOUND_PART_SIZE = 500 }; /* What a part of a lambda counts as, if it is bound twice. */
+
 /* The parameters of a lambda, while its body is bound. */
 struct lambda_scope {
     const name_list *names;
@@ -115,7 +117,7 @@ static volley_status bind_reduction(binder *b, scope *s, const ast_expr *lambda,
     const expr *pair[] = {call->parameters[LAMBDA_ACCUMULATOR], call->body};
     TRY(expr_united_type(b->owner, pair, 2, call->function->name, &common, err));
     if (type_equal(first, common)) return VOLLEY_OK;
-    TRY(bind_count_repeat(b, call->body->size, err));
+    TRY(bind_count_repeat(b, (size_t)call->body->size * REBOUND_PART_SIZE, err));
     TRY(new_parameter(b, call, LAMBDA_ACCUMULATOR, common, err));
     return bind_lambda_body(b, s, lambda, call, err);
 }
