@@ -51,10 +51,17 @@ KERNEL(void, hash_values,
 #undef HASH_EACH
 }
 
+/* Of a storage, NESTED_NULL or NESTED_MIXED. */
+static ALWAYS_INLINE bool is_equal_by_bytes(unsigned storage) {
+    return storage <= STORAGE_I128 || storage == STORAGE_STRING || storage >= STORAGE_COUNT;
+}
+
 static uint64_t hash_nested(const string_view *nested) {
     nested_items items = nested_open(nested);
-    if (items.storage <= STORAGE_I128 || items.storage == STORAGE_STRING)
-        return hash_string(nested); /* Such lists are equal only if their bytes are. */
+    bool is_exact = is_equal_by_bytes(items.storage);
+    for (size_t i = 0; items.tags && i < items.count; i++)
+        is_exact &= is_equal_by_bytes(items.tags[i]);
+    if (is_exact) return hash_string(nested);
     uint64_t hash = items.count;
     for (size_t i = 0; i < items.count; i++) {
         value_payload item;

@@ -1,6 +1,7 @@
 #include "vector/nested.h"
 
 int nested_compare(const string_view *a, const string_view *b) {
+    if (string_equal(a, b)) return 0; /* The usual outcome for keys whose hashes are equal. */
     nested_items left = nested_open(a), right = nested_open(b);
     for (size_t i = 0; i < MIN(left.count, right.count); i++) {
         value_payload x, y;
@@ -14,19 +15,16 @@ int nested_compare(const string_view *a, const string_view *b) {
 
 bool nested_equal(const string_view *a, const string_view *b) {
     /* Equal values can differ in their bytes, by zeros, NaNs and intervals, but not in length. */
-    return a->words[0] == b->words[0] && (string_equal(a, b) || nested_compare(a, b) == 0);
+    return a->words[0] == b->words[0] && nested_compare(a, b) == 0;
 }
 
 void list_read(void *values, const nested_items *list, size_t first, size_t count) {
-    size_t offset = nested_offset(list, first);
-    if (!list->ends) {
-        memcpy(values, list->bytes + offset, count * storage_width(list->storage));
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        size_t end = nested_offset(list, first + i + 1);
-        ((string_view *)values)[i] = string_make(list->bytes + offset, end - offset);
-        offset = end;
+    if (list->ends) {
+        for (size_t i = 0; i < count; i++)
+            ((string_view *)values)[i] = nested_view(list, first + i);
+    } else {
+        memcpy(values, list->bytes + nested_offset(list, first),
+               count * storage_width(list->storage));
     }
 }
 

@@ -26,6 +26,7 @@ typedef struct nested_header {
 typedef struct nested_items {
     uint32_t count;
     storage_kind storage;    /* Of every item, unless there are `tags` or no items. */
+    bool is_padded;          /* The bytes are not inside a view, so it is safe to read past them. */
     const uint8_t *validity; /* Of a list with NULLs. */
     const uint8_t *tags;     /* Of a struct. */
     const char *ends;        /* NULL if the items have one fixed width. */
@@ -38,7 +39,8 @@ static ALWAYS_INLINE nested_items nested_open(const string_view *nested) {
     const char *at = string_data(nested);
     assert(at);
     nested_header header = LOAD(nested_header, nested->prefix);
-    nested_items items = {.count = header.count, .storage = header.storage};
+    nested_items items = {
+        .count = header.count, .storage = header.storage, .is_padded = !string_is_inline(nested)};
     at += sizeof header;
     if (header.storage == NESTED_MIXED) {
         items.tags = (const uint8_t *)at;
@@ -77,15 +79,21 @@ static ALWAYS_INLINE size_t nested_offset(const nested_items *items, size_t inde
     return index ? LOAD(uint32_t, items->ends + (index - 1) * sizeof(uint32_t)) : 0;
 }
 
+/* Of an item that is stored as a view. */
+static ALWAYS_INLINE string_view nested_view(const nested_items *items, size_t index) {
+    size_t offset = nested_offset(items, index), length = nested_offset(items, index + 1) - offset;
+    return items->is_padded ? string_make_padded(items->bytes + offset, (uint32_t)length)
+                            : string_make(items->bytes + offset, length);
+}
+
 /* Writes an item in its storage. For a NULL, returns false and writes nothing. */
 static ALWAYS_INLINE bool nested_get(const nested_items *items, size_t index, void *out) {
     if (!nested_is_valid(items, index)) return false;
     storage_kind storage = nested_storage(items, index);
-    size_t offset = nested_offset(items, index);
     if (storage_is_view(storage)) {
-        *(string_view *)out =
-            string_make(items->bytes + offset, nested_offset(items, index + 1) - offset);
+        *(string_view *)out = nested_view(items, index);
     } else {
+        size_t offset = nested_offset(items, index);
         FOR_WIDTH(storage_width(storage), memcpy(out, items->bytes + offset, WIDTH));
     }
     return true;

@@ -6,13 +6,17 @@ volley_status list_check_count(uint128 count, volley_error *err) {
                      NESTED_ITEMS_MAX);
 }
 
+static ALWAYS_INLINE volley_status check_length(size_t length, volley_error *err) {
+    if (length <= STRING_LENGTH_MAX) return VOLLEY_OK;
+    return error_set(err, VOLLEY_LIMIT_EXCEEDED, "a list, struct or map is larger than 2 GiB");
+}
+
 /* Sets up the view, writes the header, and points *body at the `body_bytes` that follow it. */
 static ALWAYS_INLINE volley_status begin_value(nested_header header, size_t body_bytes,
                                                arena *owner, string_view *out, char **body,
                                                volley_error *err) {
     size_t length = sizeof header + body_bytes;
-    if (length > STRING_LENGTH_MAX)
-        return error_set(err, VOLLEY_LIMIT_EXCEEDED, "a list, struct or map is larger than 2 GiB");
+    TRY(check_length(length, err));
     *out = (string_view){.words = {length, 0}};
     char *bytes = out->bytes;
     if (length > STRING_INLINE_MAX) out->pointer = bytes = ALLOC(owner, char, length);
@@ -92,63 +96,127 @@ volley_status list_pack(string_view *out, const list_column *lists, size_t count
     return VOLLEY_OK;
 }
 
-typedef struct field_bytes {
-    uint8_t tag;
-    size_t length;
-    const void *bytes;
-} field_bytes;
-
-static ALWAYS_INLINE field_bytes field_bytes_of(storage_kind storage, const void *item,
-                                                bool is_valid) {
-    if (!is_valid) return (field_bytes){NESTED_NULL, 0, item};
-    if (!storage_is_view(storage)) return (field_bytes){storage, storage_width(storage), item};
-    return (field_bytes){storage, ((const string_view *)item)->length, string_data(item)};
+static size_t stored_length(const value *item) {
+    storage_kind storage = type_storage(item->type);
+    return item->is_null              ? 0
+           : storage_is_view(storage) ? item->as.string.length
+                                      : storage_width(storage);
 }
 
-static ALWAYS_INLINE field_bytes field_of_values(const void *fields, size_t index,
-                                                 UNUSED size_t row) {
-    const value *item = (const value *)fields + index;
-    return field_bytes_of(type_storage(item->type), &item->as, !item->is_null);
-}
-
-static ALWAYS_INLINE field_bytes field_of_vectors(const void *fields, size_t index, size_t row) {
-    const vector *column = (const vector *)fields + index;
-    return field_bytes_of(column->storage,
-                          (const char *)column->values + row * storage_width(column->storage),
-                          validity_get(column->validity, row));
-}
-
-static ALWAYS_INLINE volley_status put_struct(field_bytes (*field_at)(const void *, size_t, size_t),
-                                              const void *fields, size_t count, size_t row,
-                                              arena *owner, string_view *out, volley_error *err) {
-    size_t item_bytes = 0;
-    for (size_t i = 0; i < count; i++) item_bytes += field_at(fields, i, row).length;
+volley_status struct_make(const value *fields, size_t count, arena *owner, string_view *out,
+                          volley_error *err) {
+    size_t body_bytes = count * (1 + sizeof(uint32_t));
+    for (size_t i = 0; i < count; i++) body_bytes += stored_length(&fields[i]);
     char *tags;
-    TRY(begin_value((nested_header){count, NESTED_MIXED},
-                    count * (1 + sizeof(uint32_t)) + item_bytes, owner, out, &tags, err));
+    TRY(begin_value((nested_header){count, NESTED_MIXED}, body_bytes, owner, out, &tags, err));
     char *ends = tags + count, *bytes = ends + count * sizeof(uint32_t);
-    uint32_t offset = 0;
-    for (size_t i = 0; i < count; i++) {
-        field_bytes item = field_at(fields, i, row);
-        tags[i] = (char)item.tag;
-        offset = put_item(ends, bytes, i, offset, item.bytes, item.length);
+    for (uint32_t i = 0, offset = 0; i < count; i++) {
+        const value *item = &fields[i];
+        storage_kind storage = type_storage(item->type);
+        tags[i] = (char)(item->is_null ? NESTED_NULL : storage);
+        const void *stored = storage_is_view(storage) && !item->is_null
+                                 ? string_data(&item->as.string)
+                                 : (const char *)&item->as;
+        offset = put_item(ends, bytes, i, offset, stored, stored_length(item));
     }
     return VOLLEY_OK;
 }
 
-volley_status struct_make(const value *fields, size_t field_count, arena *owner, string_view *out,
-                          volley_error *err) {
-    return put_struct(field_of_values, fields, field_count, 0, owner, out, err);
+/* Values with the same header and an item from each of some columns. They are written a column at a
+ * time, so that each loop knows its width. */
+typedef struct packing {
+    nested_header header;
+    size_t count;
+    size_t ends_at, bytes_at; /* In each value. Equal if it has no end offsets. */
+    char **starts;
+    uint32_t *offsets; /* Of each value's next item. */
+} packing;
+
+static ALWAYS_INLINE void put_column(const packing *self, const vector *column, size_t index,
+                                     size_t width, bool is_view) {
+    const packing each = *self;
+    const char *values = column->values;
+    const uint64_t *validity = column->validity;
+    char storage = (char)column->storage;
+    for (size_t row = 0; row < each.count; row++) {
+        char *start = each.starts[row];
+        uint32_t end = each.offsets[row];
+        bool is_valid = validity_get(validity, row);
+        if (is_valid) {
+            const string_view *view = (const string_view *)(values + row * width);
+            size_t length = is_view ? view->length : width;
+            memcpy(start + each.bytes_at + end, is_view ? string_data(view) : values + row * width,
+                   length);
+            each.offsets[row] = end += (uint32_t)length;
+        }
+        if (each.header.storage == NESTED_MIXED)
+            start[sizeof each.header + index] = (char)(is_valid ? storage : NESTED_NULL);
+        if (each.ends_at != each.bytes_at)
+            memcpy(start + each.ends_at + index * sizeof end, &end, sizeof end);
+    }
+}
+
+static volley_status place_values(packing *self, const vector *columns, arena *owner,
+                                  volley_error *err) {
+    size_t *lengths = NEW_ARRAY(owner, size_t, self->count), shared = self->bytes_at, total = 0;
+    for (const vector *column = columns; column < columns + self->header.count; column++) {
+        size_t width = storage_width(column->storage);
+        if (storage_is_view(column->storage)) {
+            for (size_t row = 0; row < self->count; row++)
+                lengths[row] += element_length(column, row);
+        } else if (column->validity) {
+            for (size_t row = 0; row < self->count; row++)
+                lengths[row] += bitmap_get(column->validity, row) ? width : 0;
+        } else {
+            shared += width;
+        }
+    }
+    for (size_t row = 0; row < self->count; row++) {
+        TRY(check_length(shared + lengths[row], err));
+        total += shared + lengths[row];
+    }
+    char *start = ALLOC(owner, char, total);
+    self->starts = ALLOC(owner, char *, self->count);
+    self->offsets = NEW_ARRAY(owner, uint32_t, self->count);
+    for (size_t row = 0; row < self->count; start += shared + lengths[row++])
+        self->starts[row] = memcpy(start, &self->header, sizeof self->header);
+    return VOLLEY_OK;
+}
+
+static volley_status pack_columns(string_view *out, nested_header header, const vector *columns,
+                                  size_t count, arena *owner, volley_error *err) {
+    vector *flat = ALLOC(owner, vector, header.count);
+    for (size_t i = 0; i < header.count; i++)
+        TRY(vector_normalize(&columns[i], count, owner, &flat[i], err));
+    bool is_struct = header.storage == NESTED_MIXED;
+    packing self = {header, count, .ends_at = sizeof header + (is_struct ? header.count : 0)};
+    self.bytes_at =
+        self.ends_at +
+        (is_struct || storage_is_view(header.storage) ? header.count * sizeof(uint32_t) : 0);
+    TRY(place_values(&self, flat, owner, err));
+    for (size_t i = 0; i < header.count; i++) {
+        if (storage_is_view(flat[i].storage)) {
+            put_column(&self, &flat[i], i, sizeof(string_view), true);
+        } else {
+            FOR_WIDTH(storage_width(flat[i].storage), put_column(&self, &flat[i], i, WIDTH, false));
+        }
+    }
+    for (size_t row = 0; row < count; row++)
+        out[row] =
+            string_make_padded(self.starts[row], (uint32_t)self.bytes_at + self.offsets[row]);
+    return VOLLEY_OK;
 }
 
 volley_status struct_pack(string_view *out, const vector *fields, size_t field_count, size_t count,
                           arena *owner, volley_error *err) {
-    vector *flat = ALLOC(owner, vector, field_count);
-    for (size_t i = 0; i < field_count; i++)
-        TRY(vector_normalize(&fields[i], count, owner, &flat[i], err));
-    for (size_t row = 0; row < count; row++)
-        TRY(put_struct(field_of_vectors, flat, field_count, row, owner, &out[row], err));
-    return VOLLEY_OK;
+    return pack_columns(out, (nested_header){field_count, NESTED_MIXED}, fields, count, owner, err);
+}
+
+volley_status list_pack_columns(string_view *out, const vector *columns, size_t column_count,
+                                size_t count, arena *owner, volley_error *err) {
+    TRY(list_check_count(column_count, err));
+    nested_header header = {column_count, type_storage(columns->type)};
+    return pack_columns(out, header, columns, count, owner, err);
 }
 
 volley_status list_builder_reserve(list_builder *self, size_t count, volley_error *err) {

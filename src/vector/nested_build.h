@@ -20,8 +20,12 @@ MUST_USE volley_status list_make(const vector *elements, size_t first, size_t co
 /* The reverse of list_unpack, for elements of any shape. */
 MUST_USE volley_status list_pack(string_view *out, const list_column *lists, size_t count,
                                  arena *owner, volley_error *err);
+/* A list per row, with an element from each of one or more columns. They have no NULLs. */
+MUST_USE volley_status list_pack_columns(string_view *out, const vector *columns,
+                                         size_t column_count, size_t count, arena *owner,
+                                         volley_error *err);
 
-MUST_USE volley_status struct_make(const value *fields, size_t field_count, arena *owner,
+MUST_USE volley_status struct_make(const value *fields, size_t count, arena *owner,
                                    string_view *out, volley_error *err);
 /* A struct per row, from one vector of any shape per field. */
 MUST_USE volley_status struct_pack(string_view *out, const vector *fields, size_t field_count,

@@ -21,10 +21,17 @@ static volley_status bind_list_value(func_binding *call, volley_error *err) {
     return type_list(call->owner, call->count ? call->args[0]->type : call->type, &call->type, err);
 }
 
-LIST_KERNEL(list_value) {
+LIST_KERNEL(list_row_by_row) {
     for (size_t n = 0; n < row->call->arg_count; n++)
         TRY(list_builder_add(&work->result, func_item(row, n), err));
     return VOLLEY_OK;
+}
+
+static volley_status list_value(void *out, func_call *call, volley_error *err) {
+    bool is_dense = call->arg_count > 0;
+    for (size_t n = 0; n < call->arg_count; n++) is_dense &= !call->args[n].validity;
+    if (!is_dense) return list_row_by_row(out, call, err);
+    return list_pack_columns(out, call->args, call->arg_count, call->count, call->scratch, err);
 }
 
 static volley_status bind_join_operator(func_binding *call, volley_error *err) {
