@@ -86,16 +86,6 @@ volley_status list_make(const vector *elements, size_t first, size_t count, aren
     return VOLLEY_OK;
 }
 
-volley_status list_pack(string_view *out, const list_column *lists, size_t count, arena *owner,
-                        volley_error *err) {
-    const uint32_t *offsets = lists->offsets;
-    vector elements;
-    TRY(vector_normalize(&lists->elements, offsets[count], owner, &elements, err));
-    for (size_t i = 0; i < count; i++)
-        TRY(list_make(&elements, offsets[i], offsets[i + 1] - offsets[i], owner, &out[i], err));
-    return VOLLEY_OK;
-}
-
 static size_t stored_length(const value *item) {
     storage_kind storage = type_storage(item->type);
     return item->is_null              ? 0

@@ -17,9 +17,6 @@ MUST_USE volley_status list_check_count(uint128 count, volley_error *err);
 /* The list of `count` rows, from `first` on, of a flat vector that is not narrow. */
 MUST_USE volley_status list_make(const vector *elements, size_t first, size_t count, arena *owner,
                                  string_view *out, volley_error *err);
-/* The reverse of list_unpack, for elements of any shape. */
-MUST_USE volley_status list_pack(string_view *out, const list_column *lists, size_t count,
-                                 arena *owner, volley_error *err);
 /* A list per row, with an element from each of one or more columns. They have no NULLs. */
 MUST_USE volley_status list_pack_columns(string_view *out, const vector *columns,
                                          size_t column_count, size_t count, arena *owner,

@@ -19,51 +19,62 @@ static bool is_quote(char byte) {
     return byte == '"' || byte == '\'';
 }
 
-static bool is_one_of(char byte, const char *set) {
-    return byte && strchr(set, byte);
-}
+enum { BRACKET_DEPTH_MAX = 1000 };
 
-/* Takes the text up to one of `ends` that stands outside quotes and brackets, without the spaces
- * around it. Returns false if there is none. */
-static bool scan_member(text_scanner *text, const char *ends, text_scanner *out) {
-    scan_spaces(text);
-    *out = (text_scanner){text->at, text->at};
-    char quote = 0;
-    for (size_t depth = 0; text->at < text->end; text->at++) {
-        char byte = *text->at;
-        if (byte == '\\' && text->at + 1 < text->end && (quote || is_quote(text->at[1]))) {
-            text->at++;
-        } else if (quote || is_quote(byte)) {
-            quote = !quote ? byte : byte == quote ? 0 : quote;
-        } else if (!depth && is_one_of(byte, ends)) {
-            return true;
-        } else if (is_one_of(byte, "[{(")) {
-            depth++;
-        } else if (depth && is_one_of(byte, "]})")) {
-            depth--;
-        }
-        if (!scan_is_space(byte)) out->end = text->at + 1;
+/* The quotes and brackets that are open at a point of a member's text. */
+typedef struct enclosure {
+    char quote;
+    size_t depth;
+    char closers[BRACKET_DEPTH_MAX + 1];
+} enclosure;
+
+/* Moves past one byte, or past a backslash and the byte that it escapes. Returns whether the first
+ * of them only quotes or escapes. A bracket that closes nothing is a byte like any other. */
+static bool step_over(enclosure *open, text_scanner *text) {
+    char byte = *text->at++;
+    if (byte == '\\' && text->at < text->end && (open->quote || is_quote(*text->at))) {
+        text->at++;
+        return true;
+    }
+    if (open->quote ? byte == open->quote : is_quote(byte)) {
+        open->quote = open->quote ? '\0' : byte;
+        return true;
+    }
+    if (open->quote) return false;
+    if (byte == '[' || byte == '{' || byte == '(') {
+        open->closers[open->depth++] = byte == '[' ? ']' : byte == '{' ? '}' : ')';
+    } else if (open->depth && byte == open->closers[open->depth - 1]) {
+        open->depth--;
     }
     return false;
 }
 
-/* Drops the quotes and escapes of a member, but for those inside its brackets. */
-static volley_status unquote(const nested_parser *self, text_scanner *member, volley_error *err) {
+/* Takes the text up to one of `ends` that stands outside quotes and brackets, without the spaces
+ * around it. Returns false if there is none. */
+static NEVER_INLINE bool scan_member(text_scanner *text, const char *ends, text_scanner *out) {
+    scan_spaces(text);
+    *out = (text_scanner){text->at, text->at};
+    enclosure open;
+    open.quote = '\0';
+    for (open.depth = 0; text->at < text->end && open.depth <= BRACKET_DEPTH_MAX;) {
+        char byte = *text->at;
+        if (!open.quote && !open.depth && byte && strchr(ends, byte)) return true;
+        step_over(&open, text);
+        if (!scan_is_space(byte)) out->end = text->at;
+    }
+    return false;
+}
+
+/* Drops the quotes and escapes of what scan_member took, but for those inside its brackets. */
+static NEVER_INLINE volley_status unquote(const nested_parser *self, text_scanner *member,
+                                          volley_error *err) {
     char *bytes = ALLOC(self->scratch, char, (size_t)(member->end - member->at)), *end = bytes;
-    char quote = 0;
-    size_t depth = 0;
-    for (const char *at = member->at; at < member->end; at++) {
-        if (*at == '\\' && at + 1 < member->end && (quote || is_quote(at[1]))) {
-            if (depth) *end++ = *at;
-            at++;
-        } else if (quote ? *at == quote : is_quote(*at)) {
-            quote = quote ? 0 : *at;
-            if (!depth) continue;
-        } else if (!quote) {
-            depth += is_one_of(*at, "[{(");
-            depth -= depth && is_one_of(*at, "]})");
-        }
-        *end++ = *at;
+    enclosure open;
+    open.quote = '\0';
+    for (open.depth = 0; member->at < member->end;) {
+        const char *kept = member->at;
+        kept += step_over(&open, member) && !open.depth;
+        while (kept < member->at) *end++ = *kept++;
     }
     *member = (text_scanner){bytes, end};
     return VOLLEY_OK;

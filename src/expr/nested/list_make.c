@@ -57,6 +57,8 @@ static volley_status unify_with_elements(func_binding *call, size_t list, size_t
                                          volley_error *err) {
     sql_type element = type_element(call->args[list]->type);
     const expr *pair[] = {NEED(list_element_column(call->owner, element)), call->args[item]};
+    if (pair[1]->type.id != TYPE_VARCHAR) /* A number keeps its type even as a literal. */
+        TRY(expr_bind_cast(call->owner, pair[1], pair[1]->type, false, &pair[1], err));
     TRY(expr_common_type(call->owner, pair, 2, call->function->name, &element, err));
     TRY(expr_bind_cast(call->owner, pair[1], element, false, &call->args[item], err));
     TRY(list_cast_elements(call->owner, &call->args[list], element, err));
@@ -116,7 +118,9 @@ LIST_KERNEL(repeat) {
 }
 
 static volley_status bind_resize(func_binding *call, volley_error *err) {
-    return unify_with_elements(call, 0, 2, err);
+    sql_type element = type_element(call->type);
+    if (element.id == TYPE_NULL) return unify_with_elements(call, 0, 2, err);
+    return expr_bind_cast(call->owner, call->args[2], element, false, &call->args[2], err);
 }
 
 LIST_KERNEL(resize) {

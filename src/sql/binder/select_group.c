@@ -109,22 +109,39 @@ static scope *inner_of(scope *a, scope *other) {
     return other;
 }
 
+typedef struct lambda_chain {
+    const ast_expr *lambda;
+    const struct lambda_chain *outer;
+} lambda_chain;
+
+static bool is_lambda_parameter(const lambda_chain *chain, const ast_expr *column) {
+    for (; chain; chain = chain->outer)
+        LIST_EACH (name, *chain->lambda->parameters)
+            if (name_equal(*name, column->qualifier ?: column->text)) return true;
+    return false;
+}
+
 /* The innermost scope that the expression names a column of outside its subqueries, or NULL. */
-static scope *innermost_named(scope *s, const ast_expr *node) {
+static scope *innermost_named(scope *s, const ast_expr *node, const lambda_chain *lambdas) {
+    if (node->kind == AST_COLUMN && is_lambda_parameter(lambdas, node)) return NULL;
     if (node->kind == AST_COLUMN && bind_is_macro_parameter(s, node))
         return bind_macro_parameter_scope(s, node);
     if (node->kind == AST_COLUMN) return scope_resolve(s, node);
     if (node->kind == AST_STAR && node->qualifier) return scope_resolve_table(s, node->qualifier);
-    if (node->kind == AST_ANY || node->kind == AST_LAMBDA) return s;
-    scope *found = node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter) : NULL;
+    if (node->kind == AST_ANY) return s;
+    if (node->kind == AST_LAMBDA)
+        return innermost_named(s, node->args.items[0], &(lambda_chain){node, lambdas});
+    scope *found =
+        node->kind == AST_CALL && node->filter ? innermost_named(s, node->filter, lambdas) : NULL;
     if (node->kind == AST_CALL && node->order)
-        LIST_EACH (key, *node->order) found = inner_of(found, innermost_named(s, key->value));
-    LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg));
+        LIST_EACH (key, *node->order)
+            found = inner_of(found, innermost_named(s, key->value, lambdas));
+    LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg, lambdas));
     return found;
 }
 
 scope *select_aggregating_scope(scope *s, const ast_expr *call) {
-    scope *owner = s->outer ? innermost_named(s, call) : NULL;
+    scope *owner = s->outer ? innermost_named(s, call, NULL) : NULL;
     return owner ? owner : s;
 }
 
