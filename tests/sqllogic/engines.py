@@ -39,11 +39,16 @@ def _duckdb_outcome(connection: duckdb.DuckDBPyConnection, sql: str) -> Outcome:
         return Outcome(error=str(error))
 
 
+def connect_duckdb(settings: Sequence[str] = ()) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    for setting in ["TimeZone=UTC", *settings]:
+        name, _, value = setting.partition("=")
+        connection.execute(f"SET {name} = '{value}'")
+    return connection
+
+
 def run_duckdb(statements: Sequence[str], settings: Sequence[str] = ()) -> list[Outcome]:
-    with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as connection:
-        for setting in ["TimeZone=UTC", *settings]:
-            name, _, value = setting.partition("=")
-            connection.execute(f"SET {name} = '{value}'")
+    with connect_duckdb(settings) as connection:
         return [_duckdb_outcome(connection, sql) for sql in statements]
 
 
