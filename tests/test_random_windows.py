@@ -70,6 +70,7 @@ AGGREGATES = [
     "quantile_cont(money, 0.25)",
     "quantile_disc({distinct}huge, 0.75)",
     "mad(f)",
+    "mad(money)",
     "entropy(n)",
     "bit_xor({distinct}n)",
     "arg_max(s, id)",

@@ -36,6 +36,13 @@ typedef struct aggregate_ranking {
     const void *context;
 } aggregate_ranking;
 
+/* How often values that are not NULL occur. */
+typedef struct aggregate_frequencies {
+    size_t count, most;    /* Of all values, and of the commonest. */
+    double weighted_bits;  /* The sum of n * log2(n), over the count n of each. */
+    const void *commonest; /* Of several, the first to arrive. NULL without values. */
+} aggregate_frequencies;
+
 typedef struct aggregate_steps {
     size_t state_size;
     aggregate_update *update;
@@ -56,6 +63,9 @@ typedef struct aggregate_steps {
     volley_status (*finish_ranked)(void *out, const aggregate_call *call,
                                    const aggregate_ranking *values, arena *scratch,
                                    volley_error *err);
+    /* Likewise. Returns false for NULL. */
+    bool (*finish_counted)(void *out, const aggregate_call *call,
+                           const aggregate_frequencies *values);
 } aggregate_steps;
 
 struct aggregate_call {

@@ -22,7 +22,7 @@ volley_status window_read_slice(const window_job *job, window_reader *reader, si
     arena_reset(scratch);
     TRY(window_reader_seek(reader, first, &piece, err));
     end = MIN(end, piece->end);
-    *out = (window_slice){end, end - first, ALLOC(scratch, vector, call->args.count)};
+    *out = (window_slice){first, end, end - first, ALLOC(scratch, vector, call->args.count)};
     first -= piece->first;
     for (uint32_t i = 0; i < call->args.count; i++)
         TRY(window_slice_vector(window_operand_in(&job->args[i], piece), first, out->count, scratch,

@@ -8,7 +8,7 @@
 
 /* The arguments of an aggregate at consecutive rows of one piece, less those that FILTER drops. */
 typedef struct window_slice {
-    size_t end; /* The row after the last that it covers. */
+    size_t first, end; /* The rows that it covers. */
     size_t count;
     vector *args;
     const uint32_t *rows; /* Those that are left, counted from the first. NULL for all. */

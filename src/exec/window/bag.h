@@ -19,5 +19,6 @@ typedef struct window_bag_ops {
     volley_status (*finish)(const window_bag *self, arena *scratch, value *out, volley_error *err);
 } window_bag_ops;
 
-/* For an aggregate with `finish_ranked`, and for DISTINCT with a state of fixed size. */
-extern const window_bag_ops window_ranked_bag, window_distinct_bag;
+/* For an aggregate with `finish_ranked`; with `finish_counted` and without DISTINCT; and with
+ * DISTINCT and a state of fixed size. */
+extern const window_bag_ops window_ranked_bag, window_frequency_bag, window_distinct_bag;

@@ -110,6 +110,7 @@ static const window_bag_ops *choose_bag(const window_call *call) {
     const aggregate_steps *steps = call->call.steps;
     if (steps->retract || window_call_spans_partition(call)) return NULL;
     if (steps->finish_ranked) return &window_ranked_bag;
+    if (steps->finish_counted && !call->call.is_distinct) return &window_frequency_bag;
     bool only_grows = call->frame.edges[0] == FRAME_UNBOUNDED_PRECEDING && !call->frame.exclusion;
     return call->call.is_distinct && !steps->holds_string && !only_grows ? &window_distinct_bag
                                                                          : NULL;

@@ -226,10 +226,26 @@ static volley_status bind_histogram(arena *owner, aggregate_call *call, volley_e
     return type_map(owner, call->args.items[0]->type, type_of(TYPE_UBIGINT), &call->type, err);
 }
 
-#define FREQUENCY_STEPS(finish)                                                                    \
-    AGGREGATE_LOG_STEPS(frequencies, frequencies_update, frequencies_merge, finish)
-static const aggregate_steps mode_steps = FREQUENCY_STEPS(mode_finish),
-                             entropy_steps = FREQUENCY_STEPS(entropy_finish),
+static bool mode_counted(void *out, const aggregate_call *call,
+                         const aggregate_frequencies *values) {
+    if (values->count) memcpy(out, values->commonest, storage_width(type_storage(call->type)));
+    return values->count;
+}
+
+static bool entropy_counted(void *out, UNUSED const aggregate_call *call,
+                            const aggregate_frequencies *values) {
+    double count = (double)values->count;
+    *(double *)out =
+        values->most == values->count ? 0 : log2(count) - values->weighted_bits / count;
+    return true;
+}
+
+#define FREQUENCY_STEPS(...)                                                                       \
+    AGGREGATE_LOG_STEPS(frequencies, frequencies_update, frequencies_merge, __VA_ARGS__)
+static const aggregate_steps mode_steps =
+                                 FREQUENCY_STEPS(mode_finish, .finish_counted = mode_counted),
+                             entropy_steps =
+                                 FREQUENCY_STEPS(entropy_finish, .finish_counted = entropy_counted),
                              histogram_steps = FREQUENCY_STEPS(histogram_finish);
 
 #define FRUIT "('fig'), ('pear'), (NULL), ('pear'), ('plum')"

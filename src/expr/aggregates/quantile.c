@@ -199,18 +199,69 @@ static void measure_distances(void *out, sample all, const value *from) {
 #undef EACH_DISTANCE
 }
 
-static volley_status deviation_result(value *out, const aggregate_call *call, const void *state,
-                                      arena *scratch, volley_error *err) {
+/* The distances of ranked values from their median, as a ranking. */
+typedef struct deviations {
     sample all;
-    TRY(open_sample(call, state, scratch, &all, err));
+    value median;
+    value_payload *found;
+} deviations;
+
+static value_payload distance_of(const deviations *self, const void *item) {
+    value_payload distance;
+    measure_distances(&distance, (sample){self->all.type, item, 1}, &self->median);
+    return distance;
+}
+
+/* The values with the least distances are neighbours, so a binary search finds the first of them.
+ */
+static const void *find_deviation(const void *context, size_t rank) {
+    const deviations *self = context;
+    const aggregate_ranking *values = self->all.ranking;
+    storage_kind storage = type_storage(self->all.type);
+    size_t first = 0;
+    for (size_t limit = values->count - rank - 1; first < limit;) {
+        size_t middle = first + (limit - first) / 2;
+        const void *low = values->find(values->context, middle);
+        const void *high = values->find(values->context, middle + rank + 1);
+        value_payload below = distance_of(self, low), above = distance_of(self, high);
+        if (storage_compare(storage, low, &self->median.as) < 0 &&
+            (storage_compare(storage, high, &self->median.as) <= 0 ||
+             storage_compare(storage, &below, &above) > 0))
+            first = middle + 1;
+        else
+            limit = middle;
+    }
+    value_payload below = distance_of(self, values->find(values->context, first));
+    value_payload above = distance_of(self, values->find(values->context, first + rank));
+    *self->found = storage_compare(storage, &below, &above) > 0 ? below : above;
+    return self->found;
+}
+
+static bool is_finite(const value *item) {
+    if (!type_is_float(item->type)) return true;
+    return item->type.id == TYPE_FLOAT ? isfinite(item->as.f32) : isfinite(item->as.f64);
+}
+
+static volley_status measure_deviation(value *out, const aggregate_call *call, sample all,
+                                       arena *scratch, volley_error *err) {
     TRY(interpolate_sample(out, call, all, scratch, err));
-    char *distances = ALLOC(scratch, char, all.count *storage_width(type_storage(all.type)));
-    measure_distances(distances, all, out);
-    TRY(interpolate_sample(out, call, (sample){all.type, distances, all.count}, scratch, err));
+    deviations ranked = {all, *out, &(value_payload){0}};
+    aggregate_ranking ranking = {all.count, find_deviation, &ranked};
+    sample distances = {all.type, NULL, all.count, &ranking};
+    if (!all.ranking || !is_finite(out)) { /* From infinity, distances follow no order. */
+        size_t width = storage_width(type_storage(all.type));
+        char *values = ALLOC(scratch, char, all.count *width);
+        for (size_t i = 0; all.ranking && i < all.count; i++)
+            memcpy(values + i * width, all.ranking->find(all.ranking->context, i), width);
+        measure_distances(values, (sample){all.type, all.ranking ? values : all.values, all.count},
+                          out);
+        distances = (sample){all.type, values, all.count};
+    }
+    TRY(interpolate_sample(out, call, distances, scratch, err));
     return call->type.id == TYPE_INTERVAL ? interval_from_micros(call, out->as.i64, out, err)
                                           : VOLLEY_OK;
 }
-FRACTIONS_FINISH(deviation_finish, deviation_result)
+SAMPLE_FINISH(deviation, measure_deviation)
 
 #define QUANTILE_STEPS(...)                                                                        \
     AGGREGATE_LOG_STEPS(aggregate_log, quantile_update, aggregate_log_merge, __VA_ARGS__)
@@ -218,7 +269,8 @@ static const aggregate_steps discrete_steps =
                                  QUANTILE_STEPS(discrete_finish, .finish_ranked = discrete_ranked),
                              continuous_steps = QUANTILE_STEPS(continuous_finish,
                                                                .finish_ranked = continuous_ranked),
-                             deviation_steps = QUANTILE_STEPS(deviation_finish);
+                             deviation_steps = QUANTILE_STEPS(deviation_finish,
+                                                              .finish_ranked = deviation_ranked);
 
 /* The type that has the values between two of this one, or TYPE_NULL. */
 static sql_type continuous_type(sql_type type) {

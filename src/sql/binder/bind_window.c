@@ -37,6 +37,7 @@ bool bind_is_window_call(const ast_expr *call) {
 }
 
 static volley_status report_unknown(const char *name, volley_error *err) {
+    TRY(bind_refuse_missing(name, false, err));
     name_suggestion nearest = {.wanted = name};
     for (size_t i = 0; i < COUNT_OF(window_defs); i++) name_consider(&nearest, window_defs[i].name);
     const aggregate_def *row;

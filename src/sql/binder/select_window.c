@@ -90,7 +90,6 @@ volley_status select_bind_window(binder *b, scope *s, const ast_expr *node, cons
     s->clause = saved;
     TRY(add_use(b, select, use, NEED(select_print(b, node)), out, err));
     if (b->volatile_calls == volatile_calls) return VOLLEY_OK;
-    b->volatile_calls = volatile_calls;
     LIST_PUSH(b->owner, &select->window_sites, (window_site){node, *out});
     return hash_index_add(b->owner, &select->window_site_index, hash, err);
 }
