@@ -3,6 +3,7 @@
 #pragma once
 #include "base/cancel.h"
 #include "vector/batch.h"
+#include "vector/time_zone.h"
 
 typedef struct engine_statement engine_statement;
 
@@ -36,6 +37,8 @@ MUST_USE volley_status engine_script_run_to_last(engine_script *script, engine_s
 
 /* Owned by the statement. */
 const engine_result *engine_statement_result(const engine_statement *statement);
+/* The zone of its TIMESTAMPTZ values, which outlasts it. */
+const time_zone *engine_statement_zone(const engine_statement *statement);
 /* Waits for the next batch. It has rows, its columns are flat but may be narrow, and it is valid
  * until the next call. *out is NULL at the end. After a failure, the statement can only be freed.
  */

@@ -286,6 +286,10 @@ const engine_result *engine_statement_result(const engine_statement *statement) 
     return &statement->result;
 }
 
+const time_zone *engine_statement_zone(const engine_statement *statement) {
+    return statement->zone;
+}
+
 volley_status engine_statement_next(engine_statement *statement, const batch **out,
                                     volley_error *err) {
     *out = NULL;

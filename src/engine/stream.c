@@ -1,7 +1,6 @@
 /* The result of volley_connection_query, as an Arrow C stream. */
 #include "engine/engine.h"
 #include "vector/arrow_export.h"
-#include "vector/time_zone.h"
 #include <errno.h>
 #include <stdlib.h>
 
@@ -106,7 +105,7 @@ volley_status volley_connection_execute(volley_connection *connection, const cha
     script.argument_schema = schema;
     script.arguments = values;
     TRY(engine_script_run_to_last(&script, &self->statement, err));
-    self->zone = time_zone_in_use;
+    self->zone = self->statement ? engine_statement_zone(self->statement) : &time_zone_utc;
     if (self->statement) TRY(keep_fields(self, engine_statement_result(self->statement), err));
     *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, TAKE(self)};
     return VOLLEY_OK;

@@ -139,11 +139,36 @@ KERNEL(bool, years_of_dates, (int64_t *restrict out, const int32_t *dates, size_
     return seen < 1 << 28;
 }
 
+static ALWAYS_INLINE void parts_of_timestamps(int64_t *out, const int64_t *micros, size_t count,
+                                              const time_zone *zone, calendar_part part) {
+    for (size_t i = 0; i < count; i++)
+        out[i] =
+            part_of_moment(moment_of_micros(micros[i] + time_zone_offset(zone, micros[i])), part);
+}
+
+/* The usual parts of timestamps get loops of their own. */
+static volley_status common_part(void *out, func_call *call, volley_error *err) {
+    const int64_t *micros = moment_tame_values(call->args, call->count);
+    const time_zone *zone = moment_zone_of(call->args->type.id);
+#define SPECIALISE(part)                                                                           \
+    case part: parts_of_timestamps(out, micros, call->count, zone, part); return VOLLEY_OK
+    switch (micros ? call->node->function->variant : PART_COUNT) {
+        SPECIALISE(PART_YEAR);
+        SPECIALISE(PART_MONTH);
+        SPECIALISE(PART_DAY);
+        SPECIALISE(PART_DAY_OF_WEEK);
+        SPECIALISE(PART_HOUR);
+        SPECIALISE(PART_MINUTE);
+    default: return fixed_part(out, call, err);
+    }
+#undef SPECIALISE
+}
+
 static volley_status year(void *out, func_call *call, volley_error *err) {
     const vector *arg = &call->args[0];
     if (arg->type.id == TYPE_DATE && DISPATCH(years_of_dates)(out, arg->values, call->count))
         return VOLLEY_OK;
-    return fixed_part(out, call, err);
+    return common_part(out, call, err);
 }
 
 /* The variant is the calendar_part. */
@@ -282,6 +307,18 @@ ROW_KERNEL(truncate_timestamp, int64_t) {
     return moment_return(out, when, row, err);
 }
 
+/* Units of one length start at even steps from the first row's, unless the clocks change. */
+static volley_status truncate_timestamps(void *out, func_call *call, volley_error *err) {
+    int64_t length = moment_part_micros(call);
+    const int64_t *micros = length && !moment_zone_of(call->node->type.id)->rules
+                                ? moment_tame_values(&call->args[1], call->count)
+                                : NULL;
+    if (!micros) return truncate_timestamp(out, call, err);
+    TRY(moment_run_first_row(truncate_timestamp, out, call, err));
+    moment_round_down(out, micros, call->count, *(int64_t *)out, length);
+    return VOLLEY_OK;
+}
+
 ROW_KERNEL(truncate_interval, interval) {
     calendar_part part;
     TRY(moment_part_arg(row, &part, err));
@@ -347,7 +384,7 @@ static volley_status bind_days_in_month(func_binding *call, volley_error *err) {
     .name = (part_name), .params = {PARAM_ANY}, .result = TYPE_BIGINT, .flags = FUNC_STRICT,       \
     .variant = (part), .bind = bind_fixed_part, .kernel = (function), .doc = (text),               \
     .example = {part_name "(" SAMPLE ")", sample_result}
-#define PART(...) PART_WITH(fixed_part, __VA_ARGS__)
+#define PART(...) PART_WITH(common_part, __VA_ARGS__)
 #define REAL_PART(part_name, part)                                                                 \
     .name = (part_name), .params = {PARAM_ANY}, .result = TYPE_DOUBLE, .flags = FUNC_STRICT,       \
     .variant = (part), .bind = bind_fixed_part, .kernel = fixed_real_part
@@ -432,11 +469,11 @@ const func_def date_part_functions[] = {
     EPOCH_ROWS("epoch_ms", 1000000, "milliseconds", "1500"),
     EPOCH_ROWS("epoch_us", 1000, "microseconds", "1500000"),
     EPOCH_ROWS("epoch_ns", 1, "nanoseconds", "1500000000"),
-    {TRUNCATE(truncate_timestamp, TYPE_TIMESTAMP, TYPE_TIMESTAMP),
+    {TRUNCATE(truncate_timestamps, TYPE_TIMESTAMP, TYPE_TIMESTAMP),
      .doc = "Clears everything smaller than the part. A week starts on Monday.",
      .example = {"date_trunc('month', " SAMPLE ")", "2024-02-01 00:00:00"}},
-    {TRUNCATE(truncate_timestamp, TYPE_TIMESTAMP, TYPE_DATE)},
-    {TRUNCATE(truncate_timestamp, TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ)},
+    {TRUNCATE(truncate_timestamps, TYPE_TIMESTAMP, TYPE_DATE)},
+    {TRUNCATE(truncate_timestamps, TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ)},
     {TRUNCATE(truncate_interval, TYPE_INTERVAL, TYPE_INTERVAL)},
     {DIFFERENCE(TYPE_TIMESTAMP),
      .doc = "How many boundaries of the part lie between a start and an end. For weeks, how many "

@@ -22,15 +22,29 @@ ROW_KERNEL(whole_units, int64_t) {
     int sign = type_is_zoned(id) ? 1 : put_in_order(&start, &end);
     if (unit.months) {
         *out = moment_whole_months(moment_zone_of(id), start, end) / unit.months;
-    } else if (unit.days) {
+    } else if (unit.days && moment_zone_of(id)->rules) {
         *out = moment_whole_days(moment_zone_of(id), start, end) / unit.days;
     } else {
-        int64_t micros;
-        if (__builtin_sub_overflow(moment_instant(end), moment_instant(start), &micros))
-            return OVERFLOW_IN_ROW();
-        *out = micros / unit.micros;
+        int128 micros = moment_instant(end) - moment_instant(start);
+        int64_t length = unit.days * MICROS_PER_DAY + unit.micros;
+        int128 count =
+            LIKELY(micros == (int64_t)micros) ? (int64_t)micros / length : micros / length;
+        if (count > INT64_MAX || count < -INT64_MAX) return OVERFLOW_IN_ROW();
+        *out = (int64_t)count;
     }
     *out *= sign;
+    return VOLLEY_OK;
+}
+
+/* Units of one length, between plain timestamps, are a subtraction and a division. */
+static volley_status count_whole_units(void *out, func_call *call, volley_error *err) {
+    int64_t length = moment_part_micros(call);
+    if (!length || (length >= MICROS_PER_DAY && moment_zone_of(call->args[1].type.id)->rules))
+        return whole_units(out, call, err);
+    const int64_t *starts = moment_tame_values(&call->args[1], call->count),
+                  *ends = moment_tame_values(&call->args[2], call->count);
+    if (!starts || !ends) return whole_units(out, call, err);
+    for (size_t i = 0; i < call->count; i++) ((int64_t *)out)[i] = (ends[i] - starts[i]) / length;
     return VOLLEY_OK;
 }
 
@@ -56,8 +70,9 @@ ROW_KERNEL(age, interval) {
 }
 
 #define WHOLE_UNITS(type)                                                                          \
-    CHECKED("date_sub", TYPE_BIGINT, whole_units, 0, TYPE_VARCHAR, type, type),                    \
-        .aliases = {"datesub"}, .prepare = moment_prepare_part
+    .name = "date_sub", .aliases = {"datesub"}, .params = {TYPE_VARCHAR, type, type},              \
+    .result = TYPE_BIGINT, .flags = FUNC_STRICT | FUNC_CAN_FAIL, .prepare = moment_prepare_part,   \
+    .kernel = count_whole_units
 #define AGE(type)                                                                                  \
     .name = "age", .params = {type, type}, .result = TYPE_INTERVAL, .flags = ROW_TOTAL,            \
     .kernel = age

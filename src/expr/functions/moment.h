@@ -108,6 +108,18 @@ static ALWAYS_INLINE volley_status moment_return_zoned_time(int64_t *out, moment
                                                                         : OVERFLOW_IN_ROW();
 }
 
+/* The values of a flat vector of timestamps in microseconds, if all are so near to 1970 that adding
+ * an offset or a length up to MOMENT_TAME_MICROS cannot overflow. Otherwise NULL. Hot kernels have
+ * a plain loop for those. */
+#define MOMENT_TAME_MICROS (INT64_C(1) << 61)
+const int64_t *moment_tame_values(const vector *column, size_t count);
+/* Rounds such values down to `mark` plus a multiple of `length`. */
+void moment_round_down(int64_t *out, const int64_t *micros, size_t count, int64_t mark,
+                       int64_t length);
+/* Runs a kernel on the first row alone. */
+MUST_USE volley_status moment_run_first_row(func_kernel *kernel, int64_t *out, func_call *call,
+                                            volley_error *err);
+
 /* A `prepare` hook for functions whose first argument names a calendar_part. */
 volley_status moment_prepare_part(const expr *node, arena *owner, void **out, volley_error *err);
 MUST_USE volley_status moment_find_part(const string_view *name, calendar_part *out,
@@ -118,6 +130,13 @@ static ALWAYS_INLINE MUST_USE volley_status moment_part_arg(const func_row *row,
     if (!row->call->prepared) return moment_find_part(TEXT_ARG(0), out, err);
     *out = *(const calendar_part *)row->call->prepared;
     return VOLLEY_OK;
+}
+
+/* The length of that part if it is a constant from a microsecond to a week, and otherwise 0. */
+static inline int64_t moment_part_micros(const func_call *call) {
+    const calendar_part *part = call->prepared;
+    interval unit = part ? calendar_part_length(*part) : (interval){0};
+    return unit.days * MICROS_PER_DAY + unit.micros;
 }
 
 /* A `prepare` hook for functions with an argument that names a zone. */

@@ -18,14 +18,19 @@ static ALWAYS_INLINE volley_status width_arg(const func_row *row, interval *out,
 }
 
 /* Buckets of months start on the first of a month, whatever the origin's day. */
+static ALWAYS_INLINE int64_t first_day_of_bucket(moment when, int64_t origin_month,
+                                                 int32_t months) {
+    int64_t month = moment_month_number(when);
+    month -= calendar_remainder(month - origin_month, months);
+    return calendar_join((civil_date){(int32_t)calendar_floor(month, 12),
+                                      (int32_t)calendar_remainder(month, 12) + 1, 1});
+}
+
 static ALWAYS_INLINE moment bucket_start(moment when, interval width, moment origin) {
-    if (width.months) {
-        int64_t month = moment_month_number(when);
-        month -= calendar_remainder(month - moment_month_number(origin), width.months);
-        civil_date first = {(int32_t)calendar_floor(month, 12),
-                            (int32_t)calendar_remainder(month, 12) + 1, 1};
-        return (moment){.days = calendar_join(first), .infinity = when.infinity};
-    }
+    if (width.months)
+        return (moment){.days =
+                            first_day_of_bucket(when, moment_month_number(origin), width.months),
+                        .infinity = when.infinity};
     int64_t length = (int64_t)interval_length_micros(width);
     int128 since = moment_instant(when) - moment_instant(origin);
     int64_t rest =
@@ -78,6 +83,32 @@ ROW_KERNEL(bucket_of_timestamp, int64_t) {
     return bucket_row(out, row, err);
 }
 
+/* Where only the timestamp varies, the first row's bucket tells where all the others start. */
+static volley_status bucket_timestamps(void *out, func_call *call, volley_error *err) {
+    const int64_t *micros = moment_tame_values(&call->args[1], call->count);
+    const vector *third = call->arg_count == 3 ? &call->args[2] : NULL;
+    interval width = *(const interval *)call->args[0].values;
+    bool is_regular = call->args[0].shape == VECTOR_CONSTANT &&
+                      interval_length_micros(width) < MOMENT_TAME_MICROS &&
+                      (!third || third->shape == VECTOR_CONSTANT);
+    if (is_regular && third && third->type.id == TYPE_INTERVAL)
+        is_regular = !width.months && !((const interval *)third->values)->months;
+    if (!micros || !is_regular) return bucket_of_timestamp(out, call, err);
+    int64_t *starts = out;
+    TRY(moment_run_first_row(bucket_of_timestamp, starts, call, err));
+    if (call->has_nulls) return bucket_of_timestamp(out, call, err);
+    if (!width.months) {
+        moment_round_down(starts, micros, call->count, starts[0],
+                          (int64_t)interval_length_micros(width));
+        return VOLLEY_OK;
+    }
+    int64_t mark = moment_month_number(moment_of_micros(starts[0]));
+    for (size_t i = 1; i < call->count; i++)
+        starts[i] =
+            first_day_of_bucket(moment_of_micros(micros[i]), mark, width.months) * MICROS_PER_DAY;
+    return VOLLEY_OK;
+}
+
 /* Days and months are the zone's. Shorter buckets all have the same length. */
 ROW_KERNEL(bucket_in_zone, int64_t) {
     const time_zone *zone;
@@ -104,19 +135,19 @@ ROW_KERNEL(bucket_in_zone, int64_t) {
     }
 
 const func_def time_bucket_functions[] = {
-    {BUCKET(bucket_of_timestamp, TYPE_TIMESTAMP, 0),
+    {BUCKET(bucket_timestamps, TYPE_TIMESTAMP, 0),
      .doc = "The start of the bucket of the given width. Buckets count from Monday 3 January 2000, "
             "or for months from 1 January. A third argument is an offset, an origin or a zone; "
             "without a zone, the buckets of a `TIMESTAMPTZ` are those of UTC.",
      .example = {"time_bucket(INTERVAL 15 MINUTE, TIMESTAMP '2024-02-29 13:59:00')",
                  "2024-02-29 13:45:00"}},
     {BUCKET(bucket_of_date, TYPE_DATE, 0)},
-    {BUCKET(bucket_of_timestamp, TYPE_TIMESTAMPTZ, 0)},
+    {BUCKET(bucket_timestamps, TYPE_TIMESTAMPTZ, 0)},
     {BUCKET(bucket_of_timestamp, TYPE_TIME, 0)},
     {BUCKET(bucket_in_zone, TYPE_TIMESTAMPTZ, TYPE_VARCHAR), .prepare = moment_prepare_zone},
-    WITH_THIRD(bucket_of_timestamp, TYPE_TIMESTAMP),
+    WITH_THIRD(bucket_timestamps, TYPE_TIMESTAMP),
     WITH_THIRD(bucket_of_date, TYPE_DATE),
-    WITH_THIRD(bucket_of_timestamp, TYPE_TIMESTAMPTZ),
+    WITH_THIRD(bucket_timestamps, TYPE_TIMESTAMPTZ),
     WITH_THIRD(bucket_of_timestamp, TYPE_TIME),
     {0},
 };

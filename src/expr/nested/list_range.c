@@ -81,7 +81,7 @@ LIST_KERNEL(timestamp_range) {
     moment when = moment_arg(row, 0);
     for (int128 at = start; at == stop ? row->variant : (at < stop) == rises;
          at = moment_instant(when)) {
-        int64_t item = (int64_t)at;
+        value_payload item = {.i64 = (int64_t)at};
         TRY(list_builder_add(&work->result, &item, err));
         if (work->result.count % BATCH_ROWS_MAX == 0) TRY(cancel_poll(err));
         when = type_is_zoned(id) ? moment_shift_in(time_zone_in_use, when, step, 1)
