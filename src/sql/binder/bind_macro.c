@@ -6,6 +6,12 @@
 /* What a call and a use of an argument count as, beside their size. */
 enum { MACRO_USE_SIZE = 256, ARGUMENT_USE_SIZE = 100 };
 
+/* The innermost scope that an argument names a column of. */
+typedef struct named_scope {
+    bool is_known;
+    scope *innermost;
+} named_scope;
+
 struct macro_call {
     const catalog_entry *entry;
     const ast_macro *form;
@@ -16,6 +22,7 @@ struct macro_call {
         *hidden_lambdas;   /* The caller's in the body, and the body's in an argument. */
     macro_call *enclosing; /* The call whose body has this one, also by way of a view. */
     bool has_argument_failed;
+    named_scope *named; /* By parameter. Walking the arguments anew could take exponential time. */
 };
 
 static uint32_t find_parameter(const ast_macro *form, const char *name) {
@@ -98,6 +105,7 @@ static volley_status bind_body(binder *b, scope *caller, macro_call *call, const
     call->caller = caller;
     call->earlier_seal = caller->seal;
     call->enclosing = b->macros;
+    call->named = NEW_ARRAY(b->owner, named_scope, call->form->parameters.count);
     enter_body(b, call);
     volley_status status = rows ? bind_query(b, caller, call->form->query, rows, err)
                                 : bind_expr(b, caller, call->form->value, result, err);
@@ -147,7 +155,13 @@ scope *bind_macro_parameter_scope(scope *s, const ast_expr *reference) {
     uint32_t parameter;
     macro_call *call = find_call(s, reference, &parameter);
     const ast_expr *argument = call->arguments[parameter];
-    return argument && argument->kind >= AST_COLUMN ? call->caller : NULL;
+    named_scope *named = &call->named[parameter];
+    if (argument && !named->is_known) {
+        call->caller->seal = call->earlier_seal;
+        *named = (named_scope){true, select_innermost_named(call->caller, argument)};
+        call->caller->seal = call;
+    }
+    return named->innermost;
 }
 
 static volley_status bind_argument(binder *b, macro_call *call, const ast_expr *argument,

@@ -346,7 +346,7 @@ MUST_USE volley_status bind_table_macro(binder *b, scope *outer, const catalog_e
                                         volley_error *err);
 /* Whether an AST_COLUMN names a parameter of the macro whose body it stands in. */
 bool bind_is_macro_parameter(const scope *s, const ast_expr *reference);
-/* For one that does: the scope of the call, or NULL if the argument is a literal. */
+/* For one that does: the innermost scope that its argument names a column of, or NULL. */
 scope *bind_macro_parameter_scope(scope *s, const ast_expr *reference);
 MUST_USE volley_status bind_macro_parameter(binder *b, scope *s, const ast_expr *reference,
                                             const expr **out, volley_error *err);

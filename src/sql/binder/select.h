@@ -154,6 +154,8 @@ MUST_USE volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr
 /* Binds the arguments, ORDER BY, DISTINCT and FILTER of a call, in the scope's current clause. */
 MUST_USE volley_status select_bind_aggregate_call(binder *b, scope *s, const ast_expr *node,
                                                   aggregate_call *out, volley_error *err);
+/* The innermost scope that the expression names a column of outside its subqueries, or NULL. */
+scope *select_innermost_named(scope *s, const ast_expr *node);
 /* The query that an aggregate belongs to: an outer one, if it names only that query's columns. */
 scope *select_aggregating_scope(scope *s, const ast_expr *call);
 /* Adds the grouping to the plan, and rewrites the items and HAVING to read its columns. */

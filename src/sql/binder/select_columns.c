@@ -23,6 +23,24 @@ static ast_expr *new_node(binder *b, ast_kind kind, size_t position, const char 
     return arena_copy(b->owner, &node, sizeof node);
 }
 
+/* A name for a column of `*`, or its number if it has no name of its own. */
+static volley_status refer_to(expander *self, const select_item *item, const ast_expr **out,
+                              volley_error *err) {
+    const scope_column *source = item->source;
+    ast_expr *node = NEED(new_node(self->b, AST_COLUMN, item->position, source->name));
+    *out = node;
+    if (item->value == source->column) node->qualifier = source->table;
+    if (!scope_find(self->from, node->qualifier, node->text, &(scope_column *){NULL}, err))
+        return VOLLEY_OK;
+    uint32_t number = 0;
+    TRY(bind_count_repeat(self->b, self->from->columns.count, err));
+    for (const scope_column *column = self->from->columns.items; column <= source; column++)
+        number += !column->is_synonym;
+    node->kind = AST_ORDINAL;
+    node->text = NEED(arena_printf(self->b->owner, "%u", number));
+    return VOLLEY_OK;
+}
+
 static volley_status list_star(expander *self, const ast_expr *star, ast_select_item_list *out,
                                volley_error *err) {
     binder *b = self->b;
@@ -31,11 +49,7 @@ static volley_status list_star(expander *self, const ast_expr *star, ast_select_
     TRY_AT(star->position, select_expand_star(b, &listing, &(ast_select_item){star}, err));
     LIST_EACH (item, listing.select->items) {
         const ast_expr *syntax = item->syntax;
-        if (!syntax) {
-            ast_expr *column = NEED(new_node(b, AST_COLUMN, star->position, item->source->name));
-            if (item->value == item->source->column) column->qualifier = item->source->table;
-            syntax = column;
-        }
+        if (!syntax) TRY(refer_to(self, item, &syntax, err));
         LIST_PUSH(b->owner, out, (ast_select_item){syntax, item->name});
     }
     return VOLLEY_OK;

@@ -121,7 +121,6 @@ static bool is_lambda_parameter(const lambda_chain *chain, const ast_expr *colum
     return false;
 }
 
-/* The innermost scope that the expression names a column of outside its subqueries, or NULL. */
 static scope *innermost_named(scope *s, const ast_expr *node, const lambda_chain *lambdas) {
     if (node->kind == AST_COLUMN && is_lambda_parameter(lambdas, node)) return NULL;
     if (node->kind == AST_COLUMN && bind_is_macro_parameter(s, node))
@@ -138,6 +137,10 @@ static scope *innermost_named(scope *s, const ast_expr *node, const lambda_chain
             found = inner_of(found, innermost_named(s, key->value, lambdas));
     LIST_EACH (arg, node->args) found = inner_of(found, innermost_named(s, *arg, lambdas));
     return found;
+}
+
+scope *select_innermost_named(scope *s, const ast_expr *node) {
+    return innermost_named(s, node, NULL);
 }
 
 scope *select_aggregating_scope(scope *s, const ast_expr *call) {
@@ -250,6 +253,19 @@ static volley_status consider_subqueries(binder *b, scope *s, const ast_expr *no
     return VOLLEY_OK;
 }
 
+/* In a macro's body, names have their meaning only in `s`, from where they lead to the owner. */
+static volley_status bind_for_owner(binder *b, scope *s, scope *owner, const ast_expr *node,
+                                    aggregate_call *out, volley_error *err) {
+    const scope *between = s;
+    while (between != owner && !between->seal) between = between->outer;
+    if (between == owner) return select_bind_aggregate_call(b, owner, node, out, err);
+    clause saved = s->clause;
+    s->clause = (clause){.name = owner->clause.name, .attachments = owner->clause.attachments};
+    TRY(select_bind_aggregate_call(b, s, node, out, err));
+    s->clause = saved;
+    return VOLLEY_OK;
+}
+
 volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node, const expr **out,
                                     volley_error *err) {
     scope *owner = select_aggregating_scope(s, node);
@@ -263,7 +279,7 @@ volley_status select_bind_aggregate(binder *b, scope *s, const ast_expr *node, c
                              .attachments = &owner->select->before_grouping,
                              .visible_aliases = saved.visible_aliases};
     aggregate_call call = {0};
-    TRY(select_bind_aggregate_call(b, owner, node, &call, err));
+    TRY(bind_for_owner(b, s, owner, node, &call, err));
     owner->clause = saved;
     return add_call(b, owner->select, &call, node, out, err);
 }
