@@ -60,6 +60,10 @@ static ALWAYS_INLINE int string_compare(const string_view *a, const string_view 
     uint32_t a_prefix = __builtin_bswap32(LOAD(uint32_t, a->prefix));
     uint32_t b_prefix = __builtin_bswap32(LOAD(uint32_t, b->prefix));
     if (a_prefix != b_prefix) return COMPARE(a_prefix, b_prefix);
+    if (string_is_inline(a) && string_is_inline(b)) { /* Their padding is zeros. */
+        uint64_t a_rest = __builtin_bswap64(a->words[1]), b_rest = __builtin_bswap64(b->words[1]);
+        return a_rest != b_rest ? COMPARE(a_rest, b_rest) : COMPARE(a->length, b->length);
+    }
     int order = memcmp(string_data(a), string_data(b), MIN(a->length, b->length));
     return order ? order : COMPARE(a->length, b->length);
 }

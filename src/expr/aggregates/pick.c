@@ -140,8 +140,27 @@ static ALWAYS_INLINE void offer_null(pick_rule rule, storage_kind storage, void 
 DEFINE_EXTREME(extreme_i32, int32_t)
 DEFINE_EXTREME(extreme_i64, int64_t)
 
-/* Cuts ungrouped input down to its winner where vector instructions can, and keeps that in `best`.
- */
+/* The first eight bytes, as a number that orders as they do. */
+static ALWAYS_INLINE uint64_t string_head(const string_view *string) {
+    return __builtin_bswap64(LOAD(uint64_t, string_data(string)));
+}
+
+static string_view extreme_string(const string_view *values, const uint32_t *slots, size_t count, bool is_max) {
+    uint64_t flip = is_max ? UINT64_MAX : 0;
+    const string_view *best = &values[slots ? slots[0] : 0];
+    uint64_t best_head = string_head(best) ^ flip;
+    for (size_t i = 1; i < count; i++) {
+        const string_view *string = &values[slots ? slots[i] : i];
+        uint64_t head = string_head(string) ^ flip;
+        if (LIKELY((head > best_head) | (string == best))) continue;
+        if ((string_compare(string, best) > 0) != is_max) continue;
+        best = string;
+        best_head = head;
+    }
+    return *best;
+}
+
+/* Cuts ungrouped input down to its winner where a tight loop can, and keeps that in `best`. */
 static void reduce_ungrouped(pick_rule rule, aggregate_input *input, value *best) {
     const void *values = input->values;
     if (rule == PICK_ANY) {
@@ -152,6 +171,8 @@ static void reduce_ungrouped(pick_rule rule, aggregate_input *input, value *best
         best->as.i32 = DISPATCH(extreme_i32)(values, input->slots, input->count, rule == PICK_MAX);
     } else if (input->storage == STORAGE_I64) {
         best->as.i64 = DISPATCH(extreme_i64)(values, input->slots, input->count, rule == PICK_MAX);
+    } else if (input->storage == STORAGE_STRING) {
+        best->as.string = extreme_string(values, input->slots, input->count, rule == PICK_MAX);
     } else {
         return;
     }
