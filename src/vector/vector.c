@@ -107,8 +107,11 @@ volley_status vector_to_int64(const vector *column, size_t count, arena *scratch
     return VOLLEY_OK;
 }
 
-/* Returns whether any gathered bit is clear. */
-static bool bits_gather(uint64_t *out, const uint64_t *bits, const uint32_t *rows, size_t count) {
+volley_status validity_gather(const uint64_t *bits, const uint32_t *rows, size_t count,
+                              arena *scratch, const uint64_t **validity, volley_error *err) {
+    *validity = NULL;
+    if (!bits) return VOLLEY_OK;
+    uint64_t *out = ALLOC(scratch, uint64_t, bitmap_words(count));
     uint64_t any_clear = 0;
     for (size_t first = 0; first < count; first += 64) {
         uint64_t clear = 0;
@@ -117,7 +120,8 @@ static bool bits_gather(uint64_t *out, const uint64_t *bits, const uint32_t *row
         out[first / 64] = ~clear;
         any_clear |= clear;
     }
-    return any_clear;
+    if (any_clear) *validity = out;
+    return VOLLEY_OK;
 }
 
 volley_status vector_gather(const vector *column, const uint32_t *rows, size_t count,
@@ -133,10 +137,8 @@ volley_status vector_gather(const vector *column, const uint32_t *rows, size_t c
         values_gather(values, column->values, width, rows, count);
         picked.values = values;
     }
-    if (column->validity && column->shape != VECTOR_CONSTANT) {
-        uint64_t *validity = ALLOC(scratch, uint64_t, bitmap_words(count));
-        picked.validity = bits_gather(validity, column->validity, rows, count) ? validity : NULL;
-    }
+    if (column->shape != VECTOR_CONSTANT)
+        TRY(validity_gather(column->validity, rows, count, scratch, &picked.validity, err));
     *out = picked;
     return VOLLEY_OK;
 }

@@ -43,6 +43,10 @@ static ALWAYS_INLINE size_t vector_slot(const vector *column, size_t row) {
 }
 /* A bitmap in which every row is valid so far. NULL without memory. */
 MUST_USE uint64_t *validity_new(arena *owner, size_t count);
+/* Bit i of *validity is bit rows[i] of `bits`, which may be NULL. It is NULL if all are set. */
+MUST_USE volley_status validity_gather(const uint64_t *bits, const uint32_t *rows, size_t count,
+                                       arena *scratch, const uint64_t **validity,
+                                       volley_error *err);
 /* Never 0, and never the same twice in a process. */
 uint64_t vector_new_dictionary_id(void);
 /* One row, at its type's full width. A string is borrowed. Too slow for a loop over a batch. */

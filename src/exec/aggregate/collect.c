@@ -1,6 +1,7 @@
 /* The first half of an aggregate node: each worker reduces its input to runs or clusters. */
 #include "exec/aggregate/aggregation.h"
 #include "exec/aggregate/group_cache.h"
+#include "exec/aggregate/streaks.h"
 #include "expr/evaluator.h"
 #include "vector/distinct_sketch.h"
 
@@ -19,6 +20,7 @@ typedef struct collect_local {
     evaluator *inputs;
     group_table groups;
     group_cache cache;
+    streak_finder streaks;
     LIST(group_cache) partial_caches; /* For batches in which some keys are NULL throughout. */
     size_t group_limit;
     size_t row_count; /* That went into the table since it was last emptied. */
@@ -80,6 +82,21 @@ static volley_status choose_cache(collect_local *local, const vector *keys, grou
                             local->base.memory, err);
 }
 
+/* Sends one row through the hash table for each streak. */
+static volley_status find_by_streak(collect_local *local, const vector *keys, size_t count,
+                                    uint32_t *groups, volley_error *err) {
+    arena *scratch = local->base.scratch;
+    batch rows = {(uint32_t)count, local->cache.key_count, keys};
+    uint32_t *streak_of_row;
+    TRY(streaks_find(&local->streaks, &rows, scratch, &streak_of_row, err));
+    if (!streak_of_row) return find_by_hash(local, keys, count, groups, err);
+    local->row_count -= count - rows.row_count; /* The table gets no credit for those. */
+    uint32_t *found = ALLOC(scratch, uint32_t, rows.row_count);
+    TRY(find_by_hash(local, rows.columns, rows.row_count, found, err));
+    values_gather(groups, found, sizeof *groups, streak_of_row, count);
+    return VOLLEY_OK;
+}
+
 static volley_status find_groups(collect_local *local, const vector *keys, size_t count,
                                  uint32_t *groups, volley_error *err) {
     const uint32_t *indexes = NULL;
@@ -87,7 +104,7 @@ static volley_status find_groups(collect_local *local, const vector *keys, size_
     local->row_count += count;
     TRY(choose_cache(local, keys, &cache, err));
     TRY(group_cache_index(cache, keys, count, local->base.scratch, &indexes, err));
-    if (!indexes) return find_by_hash(local, keys, count, groups, err);
+    if (!indexes) return find_by_streak(local, keys, count, groups, err);
     if (group_cache_find(cache, indexes, count, groups)) return VOLLEY_OK;
     return fill_cache(local, cache, keys, indexes, count, groups, err);
 }

@@ -38,14 +38,12 @@ static volley_status fetch_right(const join *self, uint32_t position, const join
         out->shape = VECTOR_CONSTANT;
         return VOLLEY_OK;
     }
-    if (stored->validity) {
-        TRY(vector_gather(stored, rows->right_rows, rows->count, scratch, out, err));
-    } else {
-        out->shape = VECTOR_DICTIONARY;
-        out->codes = rows->right_rows;
-        out->dictionary_size = (uint32_t)self->store->row_count;
-        out->dictionary_id = self->dictionary_ids[position];
-    }
+    out->shape = VECTOR_DICTIONARY;
+    out->codes = rows->right_rows;
+    out->dictionary_size = (uint32_t)self->store->row_count;
+    out->dictionary_id = self->dictionary_ids[position];
+    TRY(validity_gather(stored->validity, rows->right_rows, rows->count, scratch, &out->validity,
+                        err));
     if (!rows->has_right) return VOLLEY_OK;
     uint64_t *validity = ALLOC(scratch, uint64_t, bitmap_words(rows->count));
     for (size_t i = 0; i < bitmap_words(rows->count); i++)

@@ -86,12 +86,23 @@ static volley_status estimate_scan(opt_context *ctx, plan_node *node, volley_err
     return VOLLEY_OK;
 }
 
+column_facts opt_key_facts(const opt_context *ctx, const expr *key, double rows) {
+    column_facts facts = opt_facts(ctx, key);
+    facts.rows_left = rows;
+    return facts;
+}
+
 double opt_key_domain(column_facts a, column_facts b) {
     column_facts few = a.distinct < b.distinct ? a : b, many = a.distinct < b.distinct ? b : a;
     if (!few.range.is_known || !many.range.is_known) return few.distinct;
     double density = few.distinct / range_size(few.range);
     if (density < KEY_DENSITY_MIN) return many.distinct;
-    return fmin(many.distinct, fmax(few.distinct, density * range_size(many.range)));
+    double domain = fmin(many.distinct, fmax(few.distinct, density * range_size(many.range)));
+    if (many.rows_left == 0) return domain;
+    /* A filter on a table with a wider range, such as a calendar, tends to pick the part of it that
+     * the other table has rows for. */
+    double in_common = many.distinct * range_size(few.range) / range_size(many.range);
+    return fmin(domain, fmax(many.rows_left, fmax(few.distinct, in_common)));
 }
 
 double opt_composite_domain(double product, double largest, double source_rows) {
@@ -101,8 +112,10 @@ double opt_composite_domain(double product, double largest, double source_rows) 
 double opt_key_selectivity(const opt_context *ctx, const plan_node *join) {
     double product = 1, largest = 1, source_rows[2] = {1, 1};
     LIST_EACH (key, join->join.keys) {
-        column_facts left = opt_facts(ctx, (*key)->args[0]),
-                     right = opt_facts(ctx, (*key)->args[1]);
+        column_facts left =
+                         opt_key_facts(ctx, (*key)->args[0], join->inputs.items[0]->estimated_rows),
+                     right =
+                         opt_key_facts(ctx, (*key)->args[1], join->inputs.items[1]->estimated_rows);
         double domain = opt_key_domain(left, right);
         product = opt_clamp_rows(product * domain);
         largest = fmax(largest, domain);

@@ -8,6 +8,7 @@ typedef struct column_facts {
     key_range range;    /* Of the stored integers. */
     double distinct;    /* An upper bound. */
     double source_rows; /* Of the table or aggregate that it comes from. */
+    double rows_left;   /* Of those, if opt_key_facts gave these facts. Otherwise 0. */
     double bytes;       /* Per value. */
     double mean_total;  /* Of a count or an exact sum over groups, as it is stored. Otherwise 0. */
 } column_facts;
@@ -20,6 +21,8 @@ MUST_USE volley_status opt_estimate(opt_context *ctx, plan_node *node, volley_er
 /* Keeps a number of rows at least 1, and finite under further joins. */
 double opt_clamp_rows(double rows);
 
+/* The facts of a key of rows that have been filtered to this many. */
+column_facts opt_key_facts(const opt_context *ctx, const expr *key, double rows);
 /* The number of values that the two sides of an equality draw from. */
 double opt_key_domain(column_facts a, column_facts b);
 /* Of a composite key: there are no more combinations than the smaller table has rows. */

@@ -229,8 +229,11 @@ static volley_status estimate_class(join_graph *graph, join_class *class, volley
         member->reducible_work = opt_reducible_work(relation->node, member->column);
         if (facts.distinct < fewest.distinct) fewest = facts;
     }
-    LIST_EACH (member, class->members)
-        class->domain = fmax(class->domain, opt_key_domain(fewest, opt_facts(ctx, member->column)));
+    LIST_EACH (member, class->members) {
+        double rows = graph->relations.items[member->relation].node->estimated_rows;
+        class->domain =
+            fmax(class->domain, opt_key_domain(fewest, opt_key_facts(ctx, member->column, rows)));
+    }
     /* Restrictions shrink every member alike, and the domain with them. */
     double share;
     TRY(opt_selectivity(ctx, class->restrictions, NULL, &share, err));

@@ -4,6 +4,7 @@
 #include "optimizer/passes.h"
 #include "optimizer/predicates.h"
 #include "optimizer/properties.h"
+#include "table/sources.h"
 
 typedef struct normalizer {
     opt_context *ctx;
@@ -54,6 +55,25 @@ static volley_status left_to_inner(UNUSED opt_context *ctx, plan_node **slot,
     if (join->join.kind == JOIN_LEFT && !join->join.conditions.count &&
         opt_scalar_aggregate(join->inputs.items[1]))
         join->join.kind = JOIN_INNER;
+    return VOLLEY_OK;
+}
+
+/* Join(x, y) => InnerJoin(x, Join(OneRow, y)), for a single or left join without a condition in
+ * which y gives one row at most. That lets the value of a subquery meet any table of x. */
+static volley_status isolate_value(opt_context *ctx, plan_node **slot, volley_error *err) {
+    plan_node *join = *slot, *left = join->inputs.items[0];
+    const column_map none = {0};
+    bool gives_value =
+        join->join.kind == JOIN_SINGLE ||
+        (join->join.kind == JOIN_LEFT && opt_is_unique(join->inputs.items[1], &none));
+    bool is_isolated = left->kind == PLAN_SCAN && left->scan.source->row_count == 1;
+    if (!gives_value || is_isolated || join->join.conditions.count || join->join.is_dependent)
+        return VOLLEY_OK;
+    plan_node *one_row = NEED(plan_new_node(ctx->plan, PLAN_SCAN, NULL, NULL));
+    TRY(table_open_values(ctx->owner, "one row", NULL, 0, NULL, 1, &one_row->scan.source, err));
+    join->inputs.items[1] =
+        NEED(opt_new_join(ctx, join->join.kind, one_row, join->inputs.items[1]));
+    join->join.kind = JOIN_INNER;
     return VOLLEY_OK;
 }
 
@@ -113,6 +133,9 @@ static volley_status normalize_node(normalizer *self, plan_node **slot, bool is_
     if (node->kind == PLAN_PROJECT && !is_pin) return remove_renames(self, slot, err);
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].matches == (*slot)->kind) TRY(rules[i].apply(self->ctx, slot, err));
+    /* Inside a correlated subquery, the value may differ by outer row. */
+    if ((*slot)->kind == PLAN_JOIN && !self->subquery_depth)
+        TRY(isolate_value(self->ctx, slot, err));
     return VOLLEY_OK;
 }
 
