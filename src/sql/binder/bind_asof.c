@@ -32,13 +32,15 @@ static volley_status find_inequality(binder *b, expr_list conditions, id_map *ri
         }
         if (*out) {
             error_format(err, VOLLEY_INVALID, "ASOF JOIN has two inequalities between its sides");
-            return error_hint(err, "Limit the distance with a difference, as in a.t - b.t < 5.");
+            error_hint(err, "Limit the distance with a difference, as in a.t - b.t < 5.");
+            return VOLLEY_INVALID;
         }
         *out = condition;
     }
     if (*out) return VOLLEY_OK;
     error_format(err, VOLLEY_INVALID, "ASOF JOIN needs an inequality between its sides");
-    return error_hint(err, "Add one such as a.t >= b.t.");
+    error_hint(err, "Add one such as a.t >= b.t.");
+    return VOLLEY_INVALID;
 }
 
 volley_status bind_asof_join(binder *b, join_kind kind, plan_node *right, expr_list conditions,
