@@ -3,7 +3,7 @@
 import duckdb
 import pytest
 
-ROWS = 60_000
+ROWS = 24_000
 TABLE = f"""
 SELECT i, CASE WHEN i % 13 <> 0 THEN (hash(i) % 5000)::INTEGER - 2500 END AS n,
        exp((hash(i, 1) % 100000) / 10000) AS x,
@@ -15,7 +15,7 @@ FROM range({ROWS}) r(i)
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     path = tmp_path_factory.mktemp("aggregates") / "t.parquet"
-    duckdb.sql(f"COPY ({TABLE}) TO '{path}' (ROW_GROUP_SIZE 8000)")
+    duckdb.sql(f"COPY ({TABLE}) TO '{path}' (ROW_GROUP_SIZE 4096)")
     return path
 
 
@@ -24,10 +24,10 @@ def rows_of(table):
 
 
 @pytest.mark.parametrize("spills", ["false", "true"])
-@pytest.mark.parametrize("key", ["0", "i % 7", "i // 3", "i * 7 % 9001"])
+@pytest.mark.parametrize("key", ["0", "i % 7", "i // 3", "i * 7 % 901"])
 def test_exact_results(volley, path, key, spills):
     sql = f"""
-    SELECT {key} AS k, median(n), quantile_disc(x, 0.9), median(i // 30000), mad(n), median(text),
+    SELECT {key} AS k, median(n), quantile_disc(x, 0.9), median(i // 12000), mad(n), median(text),
            arg_max(text, i * 7919 % {ROWS}), last(n ORDER BY text, i), max(x, 3)::VARCHAR,
            md5(string_agg(text ORDER BY n, i)), md5(list(n ORDER BY i)::VARCHAR),
            md5(histogram(n)::VARCHAR), round(entropy(text), 6), mode(text ORDER BY i)

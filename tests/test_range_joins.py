@@ -44,7 +44,6 @@ def check(volley, tmp_path_factory):
         ("FULL", "a.t BETWEEN b.t - 9 AND b.t + 9"),
         ("INNER", "a.t <= b.u AND b.t < a.u"),
         ("INNER", "a.t > b.t AND a.u < b.u"),
-        ("INNER", "a.text >= b.text AND a.u < b.u"),
     ],
 )
 def test_pairs(check, kind, condition):

@@ -119,6 +119,18 @@ int sort_compare_across(const sort_input *a_input, uint32_t a, const sort_input 
     return 0;
 }
 
+static bool is_cancelled(void) {
+    volley_error ignored;
+    return cancel_poll(&ignored) != VOLLEY_OK;
+}
+
+/* A loop over `i` that returns if the query is cancelled. sort_rows then reports that. */
+#define EACH_ITEM(count, ...)                                                                      \
+    for (size_t i = 0; i < (count);) {                                                             \
+        if ((count) > CHECKED_COUNT && is_cancelled()) return;                                     \
+        for (size_t end_ = MIN(count, i + CHECKED_COUNT); i < end_; i++) __VA_ARGS__;              \
+    }
+
 static void insertion_sort(sort_item *items, size_t count) {
     for (size_t i = 1; i < count; i++) {
         sort_item item = items[i];
@@ -135,19 +147,14 @@ static void radix_sort(sort_item *items, sort_item *spare, size_t count) {
         insertion_sort(items, count);
         return;
     }
-    volley_error ignored; /* sort_rows reports it. */
-    if (count > CHECKED_COUNT && cancel_poll(&ignored) != VOLLEY_OK) return;
     uint64_t min = UINT64_MAX, max = 0;
-    for (size_t i = 0; i < count; i++) {
-        min = MIN(min, items[i].digit);
-        max = MAX(max, items[i].digit);
-    }
+    EACH_ITEM(count, min = MIN(min, items[i].digit), max = MAX(max, items[i].digit))
     if (min == max) return;
     int shift = MAX(0, 64 - __builtin_clzll(max - min) - RADIX_BITS);
     uint32_t cursors[RADIX + 1] = {0};
-    for (size_t i = 0; i < count; i++) cursors[((items[i].digit - min) >> shift) + 1]++;
+    EACH_ITEM(count, cursors[((items[i].digit - min) >> shift) + 1]++)
     for (size_t i = 1; i < RADIX; i++) cursors[i] += cursors[i - 1];
-    for (size_t i = 0; i < count; i++) spare[cursors[(items[i].digit - min) >> shift]++] = items[i];
+    EACH_ITEM(count, spare[cursors[(items[i].digit - min) >> shift]++] = items[i])
     memcpy(items, spare, count * sizeof *items);
     for (size_t i = 0, first = 0; shift && i < RADIX; first = cursors[i++])
         if (cursors[i] - first > 1) radix_sort(items + first, spare, cursors[i] - first);
@@ -188,8 +195,8 @@ static void load_digits(const sort_input *input, tie run, sort_item *items) {
         load_nested_ranks(values, items, run.count, flip);
         return;
     }
-    for (size_t i = 0; i < run.count; i++)
-        items[i].digit = value_digit(values, storage, items[i].row, run.level - 1) ^ flip;
+    EACH_ITEM(run.count,
+              items[i].digit = value_digit(values, storage, items[i].row, run.level - 1) ^ flip)
 }
 
 /* Whether rows that tie on this digit may still differ in the same key. */
@@ -202,11 +209,15 @@ static bool has_next_level(const sort_input *input, tie run, uint64_t digit) {
     return (is_wide(storage) || storage == STORAGE_NESTED) && run.level == 1;
 }
 
+static void load_rows(sort_item *items, const uint32_t *rows,
+                      size_t count){EACH_ITEM(count, items[i].row = rows[i])}
+
 volley_status sort_rows(const sort_input *input, uint32_t *rows, size_t count, arena *scratch,
                         volley_error *err) {
     if (count < 2 || !input->key_count) return VOLLEY_OK;
     sort_item *items = ALLOC(scratch, sort_item, count), *spare = ALLOC(scratch, sort_item, count);
-    for (size_t i = 0; i < count; i++) items[i].row = rows[i];
+    load_rows(items, rows, count);
+    if (count > CHECKED_COUNT) TRY(cancel_poll(err));
     LIST(tie) ties = {0};
     LIST_PUSH(scratch, &ties, first_level(input, 0, count, 0));
     while (ties.count) {

@@ -116,13 +116,17 @@ static volley_status sort_bucket(const join_scale *scale, bucket_entry *entries,
                                  arena *scratch, volley_error *err) {
     uint32_t *order = ALLOC(scratch, uint32_t, count);
     for (size_t i = 0; i < count; i++) order[i] = entries[i].row;
+    TRY(cancel_poll(err));
     vector keys;
     TRY(vector_gather(&scale->column, order, count, scratch, &keys, err));
     for (uint32_t i = 0; i < count; i++) order[i] = i;
     TRY(sort_rows(&(sort_input){&scale->key, &keys, 1}, order, count, scratch, err));
     const bucket_entry *unsorted = NEED(arena_copy(scratch, entries, count * sizeof *entries));
-    values_gather(entries, unsorted, sizeof *entries, order, count);
-    return cancel_poll(err);
+    for (size_t i = 0; i < count; i++) {
+        TRY(cancel_poll_at(i, err));
+        entries[i] = unsorted[order[i]];
+    }
+    return VOLLEY_OK;
 }
 
 /* A task takes the buckets that start among its entries. */
