@@ -1,6 +1,7 @@
 """Random expressions of a wanted kind: values, predicates, aggregates and window calls."""
 
 import random
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,13 @@ LIST_TRANSFORMS = [
     "list_filter({}, lambda e: e IS NOT NULL)",
     "{}[2:]",
 ]
+
+
+def windowed(call: str, over: str) -> str:
+    """DuckDB's quantiles are wrong under EXCLUDE."""
+    if call.startswith(("median", "quantile")):
+        over = re.sub(r" EXCLUDE [A-Z ]+", "", over)
+    return call + over
 
 
 class Column(NamedTuple):
@@ -205,7 +213,7 @@ class Expressions(ABC):
         call, wrapper = self.aggregate_call(own, kind, bool(over))
         if self.chance(0.15):
             call += f" FILTER (WHERE {self.predicate(own)})"
-        return wrapper.format(call + over)
+        return wrapper.format(windowed(call, over))
 
     def argument(self, scope: Scope, kind: Kind) -> str:
         """Names a column of the scope, so that the aggregate belongs to its query."""
@@ -254,7 +262,7 @@ class Expressions(ABC):
         small, distinct = self.argument(scope.own(), SMALL), self.pick(["", "", "DISTINCT "])
         calls = [f"sum({distinct}{self.pick(summable or [small])})"] * 3
         calls += [f"avg({distinct}{small})", f"median({distinct}{small})"]
-        return self.pick(calls) + over
+        return windowed(self.pick(calls), over)
 
     def frame(self, unit: str, offsets: Sequence[str]) -> str:
         edges = ["UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING"]

@@ -89,6 +89,7 @@ ROW_KERNEL(slice_text, string_view) {
 ROW_KERNEL(contains, uint8_t) {
     nested_items list = LIST_ARG(0);
     const void *item = func_item(row, 1);
+    if (ARG_IS_NULL(0) || (!item && list.count)) RETURN_NULL();
     *out = item && list_find(&list, item) < list.count;
     return list_poll(&list, err);
 }
@@ -227,7 +228,7 @@ const func_def list_access_functions[] = {
      .aliases = {"list_has", "array_contains", "array_has", "contains"},
      .params = {TYPE_LIST, PARAM_ANY},
      .result = TYPE_BOOLEAN,
-     .flags = ROW_TOTAL,
+     .flags = FUNC_TAKES_CONSTANTS,
      .bind = bind_contains,
      .kernel = contains,
      .doc = "`x IN list`: whether an element equals the value.",

@@ -117,7 +117,8 @@ static size_t find_entry(const func_row *row, const nested_items *entries) {
 
 ROW_KERNEL(has_entry, uint8_t) {
     nested_items entries = LIST_ARG(0);
-    if (ARG_IS_NULL(0)) RETURN_NULL();
+    bool seeks_null = row->call->arg_count == 2 && ARG_IS_NULL(1);
+    if (ARG_IS_NULL(0) || (seeks_null && entries.count)) RETURN_NULL();
     *out = find_entry(row, &entries) < entries.count;
     return list_poll(&entries, err);
 }
@@ -213,11 +214,11 @@ const func_def map_functions[] = {
      .example = {"map_extract(MAP {'a': 1}, 'a')", "[1]"}},
     {.name = "map_contains",
      .aliases = {"contains"},
-     SEARCH(MAP_KEY, TYPE_BOOLEAN, has_entry, ROW_TOTAL, PARAM_ANY),
+     SEARCH(MAP_KEY, TYPE_BOOLEAN, has_entry, FUNC_TAKES_CONSTANTS, PARAM_ANY),
      .doc = "`key IN m`: whether the map has the key.",
      .example = {"map_contains(MAP {'a': 1}, 'b')", "false"}},
     {.name = "map_contains_value",
-     SEARCH(MAP_VALUE, TYPE_BOOLEAN, has_entry, ROW_TOTAL, PARAM_ANY),
+     SEARCH(MAP_VALUE, TYPE_BOOLEAN, has_entry, FUNC_TAKES_CONSTANTS, PARAM_ANY),
      .doc = "Whether the map has the value.",
      .example = {"map_contains_value(MAP {'a': 1}, 1)", "true"}},
     {.name = "map_contains_entry",
