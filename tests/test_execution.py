@@ -149,6 +149,22 @@ def test_grouping_of_keys_that_stop_ascending(check):
     check("SELECT run, sum(id) s FROM (FROM a UNION ALL FROM b) GROUP BY run")
 
 
+@pytest.mark.parametrize("kind", ["INNER", "LEFT"])
+@pytest.mark.parametrize("rows", [50, 20000])
+def test_grouping_by_several_columns_of_a_built_side(check, kind, rows):
+    check(
+        f"SELECT b.word, b.text, b.ratio, count(*) n, sum(i) s FROM range(700000) t(i) {kind} JOIN"
+        f" (FROM b WHERE id < {rows}) b ON i * 7919 % {rows + 9} = b.id GROUP BY ALL"
+    )
+
+
+def test_grouping_of_streaks_with_nulls(check):
+    check(
+        "SELECT 'a longer streak ' || run // 5 % 900 k, CASE WHEN id % 9 > 3 THEN run // 7 % 3 END"
+        " * 1e12 d, count(*) n, sum(id) s FROM a GROUP BY ALL"
+    )
+
+
 @pytest.mark.parametrize("limit", ["", "LIMIT 7", "LIMIT 5000 OFFSET 30000"])
 @pytest.mark.parametrize(
     "keys",

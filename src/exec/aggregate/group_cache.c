@@ -3,15 +3,20 @@
 #include "base/cpu.h"
 
 enum {
-    /* An array over ranges alone is cleared once; one over codes, with every new dictionary. */
+    /* An array over ranges alone is cleared once; one over codes, with every new dictionary. So it
+     * is larger than the second size only for dictionaries that have lasted, as a join's do. */
     RANGE_SIZE_MAX = 1 << 22,
     CODED_SIZE_MAX = 1 << 15,
     SLOTS_PER_INPUT_ROW_MAX = 8,
+    LASTING_ROWS_MIN = 1 << 18,
 };
 
-/* Digit 0 is NULL. */
+/* Digit 0 is NULL. The columns of one side of a join have the same codes, so a key may only echo an
+ * earlier one. The codes then count once, NULL or not, and each of those keys adds whether it is.
+ */
 typedef struct cache_digit {
-    bool is_range;
+    bool is_range, is_echo, is_echoed;
+    uint32_t echoed_key;
     int64_t min;
     uint32_t size;
     uint64_t dictionary_id;
@@ -68,6 +73,7 @@ volley_status group_cache_init(group_cache *self, const plan_node *plan, uint64_
     double affordable =
         CODED_SIZE_MAX + SLOTS_PER_INPUT_ROW_MAX * plan->inputs.items[0]->estimated_rows;
     size_t size_max = MIN(bytes_max / sizeof(uint32_t), RANGE_SIZE_MAX);
+    self->size_max = size_max;
     if (!choose_ranges(self, plan, (size_t)MIN(affordable, (double)size_max)))
         choose_ranges(self, plan, CODED_SIZE_MAX / 8);
     return VOLLEY_OK;
@@ -79,20 +85,50 @@ size_t group_cache_domain(const group_cache *self) {
     return self->range_size;
 }
 
+static bool have_same_codes(const group_cache *self, const vector *keys, uint32_t a, uint32_t b) {
+    return a != b && !self->digits[b].is_range && keys[b].shape == VECTOR_DICTIONARY &&
+           keys[a].codes == keys[b].codes;
+}
+
+static cache_digit coded_digit(const group_cache *self, const vector *keys, uint32_t key) {
+    cache_digit digit = {.size = keys[key].dictionary_size + 1,
+                         .dictionary_id = keys[key].dictionary_id};
+    for (uint32_t other = 0; other < self->key_count; other++) {
+        if (!have_same_codes(self, keys, key, other)) continue;
+        digit.is_echo = other < key;
+        digit.is_echoed = other > key;
+        digit.echoed_key = MIN(other, key);
+        break;
+    }
+    if (digit.is_echo) digit.size = 1;
+    return digit;
+}
+
 /* Adopts the dictionaries of these keys, and returns the size of the array for them, or 0. */
-static size_t adopt_dictionaries(group_cache *self, const vector *keys) {
+static size_t adopt_dictionaries(group_cache *self, const vector *keys, size_t count) {
     size_t size = self->range_size;
     for (uint32_t key = 0; key < self->key_count; key++) {
         cache_digit *digit = &self->digits[key];
         if (digit->is_range) continue;
         if (keys[key].shape != VECTOR_DICTIONARY) return 0;
-        size *= (size_t)keys[key].dictionary_size + 1;
-        if (size > CODED_SIZE_MAX) return 0;
-        if (digit->dictionary_id != keys[key].dictionary_id) group_cache_forget(self);
-        *digit = (cache_digit){.size = keys[key].dictionary_size + 1,
-                               .dictionary_id = keys[key].dictionary_id};
+        cache_digit fresh = coded_digit(self, keys, key);
+        size *= (size_t)fresh.size << (fresh.is_echo || fresh.is_echoed);
+        if (size > MAX(self->size_max, CODED_SIZE_MAX)) return 0;
+        if (digit->dictionary_id != fresh.dictionary_id || digit->is_echo != fresh.is_echo ||
+            digit->is_echoed != fresh.is_echoed || digit->echoed_key != fresh.echoed_key) {
+            group_cache_forget(self);
+            self->lasting_rows = 0;
+        }
+        *digit = fresh;
     }
-    return size;
+    self->lasting_rows += count;
+    bool has_lasted = self->lasting_rows > MAX(size / 8, LASTING_ROWS_MIN);
+    return size == self->range_size || size <= CODED_SIZE_MAX || has_lasted ? size : 0;
+}
+
+KERNEL(void, append_validity, (uint32_t *restrict indexes, const uint64_t *validity, size_t count),
+       (indexes, validity, count)) {
+    for (size_t i = 0; i < count; i++) indexes[i] = 2 * indexes[i] + validity_get(validity, i);
 }
 
 KERNEL(void, append_codes,
@@ -124,7 +160,7 @@ KERNEL(bool, code_numbers,
 volley_status group_cache_index(group_cache *self, const vector *keys, size_t count, arena *scratch,
                                 const uint32_t **out, volley_error *err) {
     *out = NULL;
-    size_t size = adopt_dictionaries(self, keys);
+    size_t size = adopt_dictionaries(self, keys, count);
     if (!size) return VOLLEY_OK;
     uint32_t *indexes = NEW_ARRAY(scratch, uint32_t, count),
              *range_codes = ALLOC(scratch, uint32_t, count);
@@ -139,9 +175,12 @@ volley_status group_cache_index(group_cache *self, const vector *keys, size_t co
             if (!DISPATCH(code_numbers)(range_codes, numbers, column.validity, digit, count))
                 return VOLLEY_OK;
         }
-        DISPATCH(append_codes)
-        (indexes, digit->is_range ? range_codes : column.codes, column.validity, digit->size,
-         count);
+        bool shares_codes = digit->is_echo || digit->is_echoed;
+        if (!digit->is_echo)
+            DISPATCH(append_codes)
+            (indexes, digit->is_range ? range_codes : column.codes,
+             shares_codes ? NULL : column.validity, digit->size, count);
+        if (shares_codes) DISPATCH(append_validity)(indexes, column.validity, count);
     }
     if (!self->size)
         memset(NEED(buffer_reserve(self->groups, size * sizeof(uint32_t), 0)), 0xff,

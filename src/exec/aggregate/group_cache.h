@@ -11,6 +11,8 @@ typedef struct group_cache {
     uint64_t null_keys; /* A bit for each key that has no digit, since it is NULL in every row. */
     size_t range_size;  /* The product of the sizes of the ranges. */
     size_t size;        /* Of the array as it stands. 0 when it is not valid. */
+    size_t size_max;
+    size_t lasting_rows; /* That have come with the present dictionaries. */
     buffer *groups;
 } group_cache;
 

@@ -1,8 +1,11 @@
 /* sample.c: tries predicates on the first rows of a table. That costs one page per column, where
- * rows from all over the table would cost a page each. */
+ * rows from all over the table would cost a page each. While few rows pass, it reads on for a
+ * while, since a small table such as a calendar is often in the order of what is tested. */
 #include "expr/evaluator.h"
 #include "optimizer/cost/estimate.h"
 #include "vector/selection.h"
+
+enum { PASSED_ROWS_ENOUGH = 8, SAMPLED_WINDOWS_MAX = 40 };
 
 typedef struct sampler {
     arena *memory;
@@ -10,6 +13,7 @@ typedef struct sampler {
     column_map seen;
     expr_list layout;
     index_list fields;
+    table_reader *reader;
 } sampler;
 
 static volley_status add_column(void *context, const expr *column, volley_error *err) {
@@ -21,24 +25,27 @@ static volley_status add_column(void *context, const expr *column, volley_error 
     return id_map_put(self->memory, &self->seen, column->column.id, column, err);
 }
 
-static volley_status read_first_rows(const sampler *self, batch *out, volley_error *err) {
+static volley_status open_first_morsel(sampler *self, uint64_t *row_count, volley_error *err) {
     const table *source = self->scan->scan.source;
     table_scan_request request = {
         .fields = self->fields.items, .field_count = self->fields.count, .worker_count = 1};
     table_scan *scan;
-    table_reader *reader;
     table_morsel morsel;
     TRY(source->ops->open_scan(source, &request, self->memory, &scan, err));
-    TRY(source->ops->open_reader(scan, self->memory, &reader, err));
-    TRY(source->ops->claim(reader, &morsel, err));
-    uint32_t count = (uint32_t)MIN(morsel.row_count,
-                                   table_window_rows(source, request.fields, request.field_count));
-    vector *columns = NEW_ARRAY(self->memory, vector, self->fields.count);
-    for (uint32_t i = 0; count && i < self->fields.count; i++)
-        TRY(source->ops->read(reader, i, (table_rows){.count = count, .selected_count = count},
-                              self->memory, &columns[i], err));
-    *out = (batch){.row_count = count, .column_count = self->fields.count, .columns = columns};
+    TRY(source->ops->open_reader(scan, self->memory, &self->reader, err));
+    TRY(source->ops->claim(self->reader, &morsel, err));
+    *row_count = morsel.row_count;
     return VOLLEY_OK;
+}
+
+static volley_status count_passing(const sampler *self, evaluator *predicates, table_rows window,
+                                   arena *scratch, size_t *out, volley_error *err) {
+    vector *columns = NEW_ARRAY(scratch, vector, self->fields.count);
+    for (uint32_t i = 0; i < self->fields.count; i++)
+        TRY(self->scan->scan.source->ops->read(self->reader, i, window, scratch, &columns[i], err));
+    batch rows = {(uint32_t)window.count, self->fields.count, columns};
+    uint32_t *selection = ALLOC(scratch, uint32_t, window.count + SELECTION_SLACK);
+    return evaluator_select(predicates, &rows, scratch, selection, out, err);
 }
 
 volley_status opt_sample(opt_context *ctx, const plan_node *scan, expr_list conditions,
@@ -47,14 +54,22 @@ volley_status opt_sample(opt_context *ctx, const plan_node *scan, expr_list cond
     sampler self = {.memory = &memory, .scan = scan};
     LIST_EACH (condition, conditions)
         TRY(plan_expr_each_column(*condition, add_column, &self, err));
-    batch rows;
-    TRY(read_first_rows(&self, &rows, err));
-    if (!rows.row_count) return VOLLEY_OK;
+    uint64_t row_count, tried = 0, passed = 0;
+    TRY(open_first_morsel(&self, &row_count, err));
+    if (!row_count) return VOLLEY_OK;
     evaluator *predicates;
-    size_t passed;
-    uint32_t *selection = ALLOC(&memory, uint32_t, rows.row_count + SELECTION_SLACK);
     TRY(evaluator_create(&memory, conditions, self.layout, &predicates, err));
-    TRY(evaluator_select(predicates, &rows, &memory, selection, &passed, err));
-    *selectivity = (passed ? (double)passed : 0.5) / rows.row_count;
+    size_t window_rows = table_window_rows(scan->scan.source, self.fields.items, self.fields.count);
+    row_count = MIN(row_count, SAMPLED_WINDOWS_MAX * window_rows);
+    SCOPED(arena) scratch = arena_init(memory.budget);
+    while (tried < row_count && passed < PASSED_ROWS_ENOUGH) {
+        size_t count = MIN(window_rows, row_count - tried), more;
+        arena_reset(&scratch);
+        TRY(count_passing(&self, predicates, (table_rows){tried, count, NULL, count}, &scratch,
+                          &more, err));
+        tried += count;
+        passed += more;
+    }
+    *selectivity = (passed ? (double)passed : 0.5) / (double)tried;
     return VOLLEY_OK;
 }

@@ -169,6 +169,23 @@ static volley_status reduce_outer_join(opt_context *ctx, plan_node *join, expr_l
     return VOLLEY_OK;
 }
 
+/* The conditions of an inner join reject NULLs too, for the nearest outer joins beneath it. */
+static volley_status reduce_outer_joins_in(opt_context *ctx, plan_node *node, expr_list conditions,
+                                           volley_error *err) {
+    enum { REACH = 8 };
+    for (int depth = 0; depth < REACH && node->kind == PLAN_JOIN && !node->join.is_dependent;
+         depth++) {
+        if (node->join.kind == JOIN_LEFT || node->join.kind == JOIN_FULL) {
+            column_map right = {0};
+            TRY(opt_output_set(ctx, node->inputs.items[1], &right, err));
+            TRY(reduce_outer_join(ctx, node, conditions, &right, err));
+        }
+        if (node->join.kind != JOIN_INNER && node->join.kind != JOIN_LEFT) break;
+        node = node->inputs.items[0];
+    }
+    return VOLLEY_OK;
+}
+
 /* Whether the mark is never NULL, so that NOT keeps exactly the rows without a match. */
 static bool is_mark_two_valued(const plan_node *join) {
     const expr *test = join->join.mark_test;
@@ -302,6 +319,9 @@ static volley_status push_into_join(opt_context *ctx, plan_node **slot, expr_lis
         }
     }
     TRY(route_conditions(ctx, join, conditions, &right, &inner, err));
+    if (kind == JOIN_INNER && !join->join.is_dependent && join->join.conditions.count)
+        LIST_EACH (input, join->inputs)
+            TRY(reduce_outer_joins_in(ctx, *input, join->join.conditions, err));
     TRY(opt_append(ctx, &inner.to[TO_LEFT], outer.to[TO_LEFT], err));
     TRY(push_into_inputs(ctx, join, &inner, err));
     return settle(ctx, slot, outer.to[TO_STAY], err);
