@@ -269,3 +269,30 @@ def test_the_example(tmp_path):
     pq.write_table(pa.table({'pet "name"': ["cat", "dog", None, "cat"]}), path)
     output = subprocess.check_output([BUILD / "top_values", path, 'pet "name"'], text=True)
     assert output == "2\tcat\n1\tNULL\n1\tdog\n"
+
+
+def test_timestamp_units_and_zoned_times_equal_duckdbs(connection):
+    sql = """SELECT x::TIMESTAMP_S AS s, x::TIMESTAMP_MS AS ms, y::TIMETZ AS t
+             FROM (VALUES ('1960-01-02 03:04:05.678', '10:00:00+02'), (NULL, NULL)) v(x, y)"""
+    with duckdb.connect() as oracle:
+        assert connection.query(sql).read_all().equals(oracle.sql(sql).to_arrow_table())
+
+
+def test_connections_and_streams_keep_their_zones():
+    sql = "SELECT to_timestamp(range * 86400) AS t, hour(t) AS h FROM range(200000)"
+    hours = {"Etc/GMT-9": 9, "America/Phoenix": 17, "UTC": 0}
+
+    def start(name):
+        connection = Connection()
+        connection.set("time_zone", name)
+        stream = connection.query(sql)
+        connection.set("time_zone", "Asia/Kolkata")
+        connection.close()
+        return stream
+
+    with ThreadPoolExecutor(len(hours)) as threads:
+        streams = list(threads.map(start, hours))
+    for batches in zip(*streams, strict=True):
+        for (name, hour), batch in zip(hours.items(), batches, strict=True):
+            assert batch["t"].type.tz == name
+            assert batch["h"].unique().to_pylist() == [hour]

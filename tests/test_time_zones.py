@@ -1,17 +1,14 @@
-"""Time zones outside SQL text: every zone's rules, output, connections, pruning and the files."""
+"""Time zones outside SQL text: every zone's rules, output, pruning and the files."""
 
 import json
 import os
 import shutil
 import zoneinfo
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-
-from tests.test_library import Connection
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
@@ -95,29 +92,6 @@ def test_arrow_has_every_unit(volley):
     moments = [datetime.fromisoformat("1960-01-02 03:04:05"), None]
     expected = pa.table({unit: pa.array(moments, pa.timestamp(unit)) for unit in units})
     assert volley.query(sql).equals(expected)
-    connection = Connection()
-    assert connection.query(sql).read_all().equals(expected)
-    connection.close()
-
-
-def test_connections_and_streams_keep_their_zones():
-    sql = "SELECT to_timestamp(range * 86400) AS t, hour(t) AS h FROM range(200000)"
-    hours = {"Etc/GMT-9": 9, "America/Phoenix": 17, "UTC": 0}
-
-    def start(name):
-        connection = Connection()
-        connection.set("time_zone", name)
-        stream = connection.query(sql)
-        connection.set("time_zone", "Asia/Kolkata")
-        connection.close()
-        return stream
-
-    with ThreadPoolExecutor(len(hours)) as threads:
-        streams = list(threads.map(start, hours))
-    for batches in zip(*streams, strict=True):
-        for (name, hour), batch in zip(hours.items(), batches, strict=True):
-            assert batch["t"].type.tz == name
-            assert batch["h"].unique().to_pylist() == [hour]
 
 
 def test_statistics_prune_in_the_zone(volley, tmp_path):

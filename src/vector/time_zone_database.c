@@ -16,6 +16,7 @@ typedef const time_zone *_Atomic zone_cell;
 typedef struct zone_entry {
     char name[ZONE_NAME_BYTES_MAX];
     char file[ZONE_NAME_BYTES_MAX]; /* A link's own file may be in a package that is absent. */
+    const zone_rules *rules;
     zone_cell zone;
 } zone_entry;
 
@@ -124,13 +125,13 @@ static volley_status read_zone(zone_entry *entry, volley_error *err) {
     const zone_catalog *catalog = loaded_catalog;
     SCOPED(arena) scratch = arena_init(NULL);
     const char *path = NEED(arena_printf(&scratch, "%s/%s", catalog->folder, entry->file));
-    const zone_rules *rules = zone_rules_load(path);
-    if (!rules) return fail_to_read(path, "it is missing or damaged", err);
+    if (!entry->rules) entry->rules = zone_rules_load(path);
+    if (!entry->rules) return fail_to_read(path, "it is missing or damaged", err);
     time_zone *zone = NEW(&lasting, time_zone);
     zone->name = entry->name;
     zone->arrow_name =
         entry - catalog->entries < (ptrdiff_t)catalog->iana_count ? entry->name : entry->file;
-    zone->rules = rules;
+    zone->rules = entry->rules;
     TRY(index_spans(zone, err));
     if (zone_rules_next_change(zone->rules, INT64_MIN / MICROS_PER_SECOND) == INT64_MAX) {
         zone->fixed_offset = zone->spans->offset;
