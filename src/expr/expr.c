@@ -202,6 +202,12 @@ bool expr_equal(const expr *a, const expr *b) {
     return true;
 }
 
+bool expr_lists_equal(expr_list a, expr_list b) {
+    for (uint32_t i = 0; i < a.count && i < b.count; i++)
+        if (!expr_equal(a.items[i], b.items[i])) return false;
+    return a.count == b.count;
+}
+
 bool expr_propagates_null(const expr *node) {
     if (node->kind == EXPR_IN) return expr_is_null_constant(node->args[0]);
     bool is_strict = (node->kind == EXPR_CALL && node->function->flags & FUNC_STRICT) ||

@@ -107,6 +107,11 @@ static inline bool expr_is_inequality(const expr *node) {
 }
 /* The same computation. Columns are equal by id. */
 bool expr_equal(const expr *a, const expr *b);
+/* The same, where either may be NULL. */
+static inline bool expr_equal_optional(const expr *a, const expr *b) {
+    return a && b ? expr_equal(a, b) : a == b;
+}
+bool expr_lists_equal(expr_list a, expr_list b);
 /* a op b is b compare_op_mirror(op) a, and NOT (a op b) is a compare_op_negate(op) b. */
 compare_op compare_op_mirror(compare_op op);
 compare_op compare_op_negate(compare_op op);

@@ -13,6 +13,11 @@ typedef struct sort_key {
 } sort_key;
 typedef LIST(sort_key) sort_key_list;
 
+static inline bool sort_key_equal(sort_key a, sort_key b) {
+    return expr_equal(a.column, b.column) && a.descending == b.descending &&
+           a.nulls_first == b.nulls_first;
+}
+
 /* Flat columns, one per key. Read-only. */
 typedef struct sort_input {
     const sort_key *keys;

@@ -19,6 +19,7 @@ static const opt_step steps[] = {
     {opt_unnest, .is_mandatory = true},
     {opt_normalize},
     {opt_push_filters},
+    {opt_push_reader_filters, .takes_whole_plan = true},
     /* Pruning leaves projections that compute nothing, and removing them lets joins meet. */
     {opt_prune, .takes_whole_plan = true},
     {opt_normalize},
@@ -29,6 +30,7 @@ static const opt_step steps[] = {
     {opt_prune, .is_mandatory = true, .takes_whole_plan = true},
     {opt_order_joins, .is_mandatory = true},
     {opt_prune, .takes_whole_plan = true},
+    {opt_share_repeats, .takes_whole_plan = true},
     {opt_finish, .is_mandatory = true},
     {opt_plan_recursions, .is_mandatory = true, .takes_whole_plan = true},
     {opt_plan_runtime_filters},

@@ -13,11 +13,13 @@ opt_pass opt_normalize;
 opt_pass opt_push_filters;
 opt_pass opt_unnest;
 opt_pass opt_rewrite_window_aggregates;
+opt_pass opt_push_reader_filters; /* Works on the whole plan. */
 opt_pass opt_expand_distinct;
 opt_pass opt_push_limits;
 opt_pass opt_plan_windows;
 /* Also finds join keys and estimates every node. Takes a pruned tree. */
 opt_pass opt_order_joins;
+opt_pass opt_share_repeats; /* Works on the whole plan, which is pruned. */
 /* Gives the tree the form that execution expects. Takes a pruned tree. */
 opt_pass opt_finish;
 opt_pass opt_plan_recursions; /* Works on the whole plan. */

@@ -72,6 +72,8 @@ typedef struct shared_plan {
     const char *name;
     plan_node *root;
     bool must_materialize; /* AS MATERIALIZED. */
+    expr_list
+        filters; /* On the root's columns. They were pushed in for the readers, who repeat them. */
 } shared_plan;
 
 typedef LIST(plan_node *) plan_node_list;

@@ -53,3 +53,15 @@ void frame_print(text_builder *text, frame_shape frame,
     }
     text_put(text, exclusions[frame.exclusion]);
 }
+
+bool window_call_equal(const window_call *a, const window_call *b) {
+    if (a->function != b->function || a->ignores_nulls != b->ignores_nulls ||
+        a->partition_key_count != b->partition_key_count ||
+        a->peer_key_count != b->peer_key_count || !frame_shape_equal(a->frame, b->frame) ||
+        !expr_equal_optional(a->offsets[0], b->offsets[0]) ||
+        !expr_equal_optional(a->offsets[1], b->offsets[1]) ||
+        !expr_equal_optional(a->range_key, b->range_key))
+        return false;
+    return a->function == WINDOW_AGGREGATE ? aggregate_call_equal(&a->call, &b->call)
+                                           : expr_lists_equal(a->call.args, b->call.args);
+}

@@ -65,6 +65,8 @@ static inline bool frame_shape_equal(frame_shape a, frame_shape b) {
 }
 /* A row_number(), still without the keys of its order. */
 window_call window_row_number(uint32_t partition_key_count);
+/* Over the same keys, whether they give the same results. */
+bool window_call_equal(const window_call *a, const window_call *b);
 /* Whether each row's frame is its whole partition. */
 bool window_call_spans_partition(const window_call *call);
 /* Whether the result depends on which rows are peers, beyond the order that they come in. */

@@ -270,7 +270,10 @@ static volley_status estimate_rows(opt_context *ctx, plan_node *node, volley_err
         double share;
         TRY(opt_selectivity(ctx, node->filter.conditions, input->kind == PLAN_SCAN ? input : NULL,
                             &share, err));
-        *rows *= share;
+        double applied = 1;
+        if (input->kind == PLAN_SHARED)
+            TRY(opt_selectivity(ctx, input->shared.plan->filters, NULL, &applied, err));
+        *rows *= share < applied ? share / applied : 1;
         break;
     }
     case PLAN_SORT: {

@@ -8,33 +8,11 @@
 
 #include <stdlib.h>
 
-static bool optional_equal(const expr *a, const expr *other) {
-    return a && other ? expr_equal(a, other) : a == other;
-}
-
-static bool keys_equal(sort_key a, sort_key other) {
-    return expr_equal(a.column, other.column) && a.descending == other.descending &&
-           a.nulls_first == other.nulls_first;
-}
-
-static bool calls_equal(const window_call *a, const window_call *other) {
-    if (a->function == WINDOW_AGGREGATE) return aggregate_call_equal(&a->call, &other->call);
-    expr_list args = a->call.args, other_args = other->call.args;
-    for (uint32_t i = 0; i < args.count && i < other_args.count; i++)
-        if (!expr_equal(args.items[i], other_args.items[i])) return false;
-    return args.count == other_args.count;
-}
-
 static bool uses_equal(const window_use *a, const window_use *other) {
-    const window_call *x = &a->call, *y = &other->call;
-    if (x->function != y->function || x->ignores_nulls != y->ignores_nulls ||
-        x->partition_key_count != y->partition_key_count || a->keys.count != other->keys.count ||
-        !frame_shape_equal(x->frame, y->frame) || !calls_equal(x, y) ||
-        !optional_equal(x->offsets[0], y->offsets[0]) ||
-        !optional_equal(x->offsets[1], y->offsets[1]))
+    if (a->keys.count != other->keys.count || !window_call_equal(&a->call, &other->call))
         return false;
     for (uint32_t i = 0; i < a->keys.count; i++)
-        if (!keys_equal(a->keys.items[i], other->keys.items[i])) return false;
+        if (!sort_key_equal(a->keys.items[i], other->keys.items[i])) return false;
     return true;
 }
 
@@ -178,7 +156,7 @@ static bool serves(const window_planner *self, const plan_node *node, const wind
     if (keys.count < use->keys.count) return false;
     for (uint32_t i = 0; i < use->keys.count; i++) {
         if (i >= partition_key_count) {
-            if (!keys_equal(keys.items[i], use->keys.items[i])) return false;
+            if (!sort_key_equal(keys.items[i], use->keys.items[i])) return false;
             continue;
         }
         if (input_of(self, &keys.items[i])->stamp != self->stamp) return false;
