@@ -16,7 +16,7 @@ CLANG := -DCMAKE_C_COMPILER=clang-$(LLVM) -DCMAKE_CXX_COMPILER=clang++-$(LLVM)
 build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && ninja -C $(1) $(3)
 
 .NOTPARALLEL:
-.PHONY: all demo test test-threads test-services lint format bench fuzz install clean
+.PHONY: all demo test test-threads test-services lint format bench bench-plans fuzz install clean
 
 all:
 	@scripts/install-packages build
@@ -59,6 +59,9 @@ format: $(VENV)/ready
 
 bench: all build/bench-venv/ready
 	build/bench-venv/bin/python -m bench $(BENCH_ARGS)
+
+bench-plans: all build/bench-venv/ready
+	build/bench-venv/bin/python -m bench.plans $(BENCH_ARGS)
 
 fuzz:
 	@scripts/install-packages build fuzz
