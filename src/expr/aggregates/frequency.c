@@ -54,7 +54,7 @@ static volley_status add_slots(frequencies *table, arena *heap, volley_error *er
     TRY(aggregate_log_grow(&grown.log, new_bytes + entries, heap, err));
     grown.log.length = (uint32_t)(new_bytes + entries);
     memset(aggregate_log_data(&grown.log), 0, new_bytes);
-    memcpy(entry_at(&grown, new_bytes), entry_at(table, old_bytes), entries);
+    TRY(aggregate_log_copy(entry_at(&grown, new_bytes), entry_at(table, old_bytes), entries, err));
     size_t done = 0;
     EACH_ENTRY (entry, &grown) {
         TRY(cancel_poll_at(done++, err));
@@ -151,8 +151,8 @@ static volley_status frequencies_merge(const aggregate_call *call, aggregate_sta
         frequencies *table = aggregate_state_at(into, i);
         if (!table->log.count) {
             table->slot_count = part->slot_count;
-            TRY(aggregate_log_append(&table->log, aggregate_log_data(&part->log), part->log.length,
-                                     part->log.count, memory.heap, err));
+            TRY(aggregate_log_merge(call, (aggregate_states){(char *)table}, (const char *)part, 0,
+                                    1, memory, err));
         } else if (part->log.count) {
             EACH_ENTRY (entry, part) {
                 TRY(cancel_poll_at(done++, err));

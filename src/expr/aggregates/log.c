@@ -2,10 +2,18 @@
 
 #include "base/cancel.h"
 
-enum { ROOM_BYTES_MIN = 24 };
+enum { ROOM_BYTES_MIN = 24, COPY_BYTES = 1 << 20 };
 /* A field is a byte that says whether it has a value, then the value. A string is its length, or
  * this for NULL, then its bytes. */
 #define NULL_LENGTH UINT32_MAX
+
+volley_status aggregate_log_copy(void *out, const void *bytes, size_t size, volley_error *err) {
+    for (size_t done = 0; done < size; done += COPY_BYTES) {
+        if (done) TRY(cancel_poll(err));
+        memcpy((char *)out + done, (const char *)bytes + done, MIN(COPY_BYTES, size - done));
+    }
+    return VOLLEY_OK;
+}
 
 volley_status aggregate_log_grow(aggregate_log *log, size_t length, arena *heap,
                                  volley_error *err) {
@@ -18,7 +26,7 @@ volley_status aggregate_log_grow(aggregate_log *log, size_t length, arena *heap,
     size_t capacity = MAX(length, 2 * (size_t)log->room.length + ROOM_BYTES_MIN);
     capacity = MIN(capacity, AGGREGATE_LOG_BYTES_MAX);
     char *bytes = ALLOC(heap, char, capacity);
-    memcpy(bytes, aggregate_log_data(log), log->length);
+    TRY(aggregate_log_copy(bytes, aggregate_log_data(log), log->length, err));
     log->room = (string_view){.length = (uint32_t)capacity, .pointer = bytes};
     return VOLLEY_OK;
 }
@@ -28,8 +36,11 @@ volley_status aggregate_log_merge(UNUSED const aggregate_call *call, aggregate_s
                                   aggregate_memory memory, volley_error *err) {
     for (size_t i = 0; i < count; i++) {
         const aggregate_log *part = (const aggregate_log *)(from + i * from_stride);
-        TRY(aggregate_log_append(aggregate_state_at(into, i), aggregate_log_data(part),
-                                 part->length, part->count, memory.heap, err));
+        aggregate_log *log = aggregate_state_at(into, i);
+        char *end;
+        TRY(aggregate_log_extend(log, part->length, memory.heap, &end, err));
+        TRY(aggregate_log_copy(end, aggregate_log_data(part), part->length, err));
+        log->count += part->count;
     }
     return VOLLEY_OK;
 }

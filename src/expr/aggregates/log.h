@@ -16,6 +16,9 @@ static ALWAYS_INLINE char *aggregate_log_data(const aggregate_log *log) {
     return (char *)string_data(&log->room);
 }
 
+/* memcpy for a whole log, which can take long enough to hold up a cancellation. */
+MUST_USE volley_status aggregate_log_copy(void *out, const void *bytes, size_t size,
+                                          volley_error *err);
 MUST_USE volley_status aggregate_log_grow(aggregate_log *log, size_t length, arena *heap,
                                           volley_error *err);
 
