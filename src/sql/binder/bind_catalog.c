@@ -281,8 +281,10 @@ typedef struct function_listing {
 static volley_status list_once(function_listing *self, const char *const row[5],
                                volley_error *err) {
     arena *owner = self->rows.b->owner;
-    HASH_INDEX_EACH (i, &self->by_name, name_hash(row[0]))
+    HASH_INDEX_EACH (i, &self->by_name, name_hash(row[0])) {
+        assert(self->names.items);
         if (name_equal(self->names.items[i], row[0])) return VOLLEY_OK;
+    }
     LIST_PUSH(owner, &self->names, row[0]);
     TRY(hash_index_add(owner, &self->by_name, name_hash(row[0]), err));
     return add_texts(&self->rows, row, 5, err);

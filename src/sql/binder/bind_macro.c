@@ -61,6 +61,7 @@ static volley_status match_arguments(macro_call *call, ast_expr_list given, voll
 /* The form with the fewest parameters that has one for each argument, or else the longest. */
 static const ast_macro *choose_form(const ast_definition *definition, uint32_t argument_count) {
     const ast_macro *best = definition->forms.items;
+    assert(best);
     LIST_EACH (form, definition->forms) {
         uint32_t count = form->parameters.count, best_count = best->parameters.count;
         if (best_count < argument_count ? count > best_count

@@ -84,6 +84,7 @@ static volley_status keep_listed(expander *self, const value *list, ast_select_i
                                  volley_error *err) {
     binder *b = self->b;
     hash_index by_name = {0};
+    if (!columns->items) return VOLLEY_OK;
     LIST_EACH (column, *columns)
         TRY(hash_index_add(b->owner, &by_name, name_hash(column->alias), err));
     bool *is_listed = NEW_ARRAY(b->owner, bool, columns->count);
@@ -275,7 +276,10 @@ volley_status select_expand_columns(binder *b, scope *s, ast_select_item item,
         TRY(find_choice(&self, item.value, &chosen, err));
         if (!chosen.syntax) TRY(substitute(&self, item.value, NULL, &item.value, err));
     }
-    if (!chosen.syntax) LIST_PUSH(b->owner, out, item);
+    if (!chosen.syntax) {
+        LIST_PUSH(b->owner, out, item);
+        return VOLLEY_OK;
+    }
     LIST_EACH (column, chosen.columns) {
         ast_select_item copy = {column->value, column->alias, item.text_bytes};
         if (!is_pattern) TRY(substitute(&self, item.value, column->value, &copy.value, err));
