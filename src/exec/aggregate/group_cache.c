@@ -176,10 +176,9 @@ volley_status group_cache_index(group_cache *self, const vector *keys, size_t co
                 return VOLLEY_OK;
         }
         bool shares_codes = digit->is_echo || digit->is_echoed;
-        if (!digit->is_echo)
-            DISPATCH(append_codes)
-            (indexes, digit->is_range ? range_codes : column.codes,
-             shares_codes ? NULL : column.validity, digit->size, count);
+        if (!digit->is_echo) DISPATCH(append_codes)
+        (indexes, digit->is_range ? range_codes : column.codes,
+         shares_codes ? NULL : column.validity, digit->size, count);
         if (shares_codes) DISPATCH(append_validity)(indexes, column.validity, count);
     }
     if (!self->size)
