@@ -117,7 +117,6 @@ extern const func_def list_access_functions[], list_make_functions[], list_range
 
 /* Not callable by name: rounds a TIMESTAMP to a multiple of a BIGINT count of microseconds. */
 extern const func_def func_round_timestamp;
-extern const func_def regexp_functions[];
 extern const func_def date_parse_functions[], date_span_functions[], time_bucket_functions[],
     time_zone_functions[];
 
