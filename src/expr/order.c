@@ -3,7 +3,6 @@
 #include "base/cancel.h"
 #include "vector/nested.h"
 #include <math.h>
-#include <stdlib.h>
 
 enum { INSERTION_COUNT_MAX = 32, RADIX_BITS = 8, RADIX = 1 << RADIX_BITS, STRING_DIGIT_BYTES = 7 };
 enum { CHECKED_COUNT = 4096 }; /* So many rows are worth a look at whether the query has stopped. */
@@ -164,20 +163,60 @@ static tie first_level(const sort_input *input, size_t first, size_t count, uint
     return (tie){first, count, key, key < input->key_count && !input->columns[key].validity};
 }
 
-static int compare_nested_items(const void *a, const void *b, void *values) {
-    const sort_item *x = a, *y = b;
-    const string_view *views = values;
-    return nested_compare(&views[x->row], &views[y->row]) ?: COMPARE(x->digit, y->digit);
+/* Appends bytes that sort as the value does, and that begin those of no other value. */
+static void append_sortable(text_builder *bytes, storage_kind storage, const value_payload *item) {
+    enum { END, PRESENT, MISSING };
+    if (storage == STORAGE_NESTED) {
+        nested_items items = nested_open(&item->string);
+        for (size_t i = 0; i < items.count; i++) {
+            value_payload member;
+            bool is_valid = nested_get(&items, i, &member);
+            text_append(bytes, &(char){is_valid ? PRESENT : MISSING}, 1);
+            if (is_valid) append_sortable(bytes, nested_storage(&items, i), &member);
+        }
+        text_append(bytes, &(char){END}, 1);
+    } else if (storage == STORAGE_STRING) {
+        const char *at = string_data(&item->string), *end = at + item->string.length;
+        for (const char *zero; (zero = memchr(at, 0, (size_t)(end - at))); at = zero + 1) {
+            text_append(bytes, at, (size_t)(zero - at));
+            text_append(bytes, (char[]){0, PRESENT}, 2);
+        }
+        text_append(bytes, at, (size_t)(end - at));
+        text_append(bytes, (char[]){0, END}, 2);
+    } else {
+        for (size_t index = 0; index <= is_wide(storage); index++) {
+            uint64_t digit = __builtin_bswap64(value_digit(item, storage, 0, index));
+            text_append(bytes, (const char *)&digit, sizeof digit);
+        }
+    }
 }
 
-static void load_nested_ranks(const string_view *values, sort_item *items, size_t count,
-                              uint64_t flip) {
-    for (size_t i = 0; i < count; i++) items[i].digit = i; /* Which keeps ties in order. */
-    qsort_r(items, count, sizeof *items, compare_nested_items, (void *)values);
-    for (size_t i = 0, rank = 0; i < count; i++) {
-        rank += i && !nested_equal(&values[items[i - 1].row], &values[items[i].row]);
-        items[i].digit = rank ^ flip;
+/* Sorts such bytes as strings, and gives each item the rank of its own. */
+static volley_status load_nested_ranks(const sort_input *input, tie run, sort_item *items,
+                                       arena *scratch, volley_error *err) {
+    const value_payload *values = input->columns[run.key].values;
+    string_view *keys = ALLOC(scratch, string_view, run.count);
+    uint32_t *order = ALLOC(scratch, uint32_t, run.count);
+    text_builder bytes = {.owner = scratch};
+    for (uint32_t i = 0; i < run.count; i++) {
+        TRY(cancel_poll_at(i, err));
+        bytes.length = 0;
+        append_sortable(&bytes, STORAGE_NESTED, &values[items[i].row]);
+        if (bytes.length > STRING_LENGTH_MAX)
+            return error_set(err, VOLLEY_LIMIT_EXCEEDED,
+                             "a list, struct or map is too large to sort");
+        keys[i] = string_make(NEED(text_finish(&bytes)), bytes.length);
+        TRY(string_own(&keys[i], scratch, err));
+        order[i] = i;
     }
+    vector column = vector_flat(type_of(TYPE_BLOB), keys, NULL);
+    TRY(sort_rows(&(sort_input){&input->keys[run.key], &column, 1}, order, run.count, scratch,
+                  err));
+    for (size_t i = 0, rank = 0; i < run.count; i++) {
+        rank += i && !string_equal(&keys[order[i - 1]], &keys[order[i]]);
+        items[order[i]].digit = rank;
+    }
+    return VOLLEY_OK;
 }
 
 static void load_digits(const sort_input *input, tie run, sort_item *items) {
@@ -191,10 +230,6 @@ static void load_digits(const sort_input *input, tie run, sort_item *items) {
     uint64_t flip = direction_mask(key);
     const void *values = column->values;
     storage_kind storage = column->storage;
-    if (storage == STORAGE_NESTED && run.level == 2) {
-        load_nested_ranks(values, items, run.count, flip);
-        return;
-    }
     EACH_ITEM(run.count,
               items[i].digit = value_digit(values, storage, items[i].row, run.level - 1) ^ flip)
 }
@@ -222,7 +257,11 @@ volley_status sort_rows(const sort_input *input, uint32_t *rows, size_t count, a
     LIST_PUSH(scratch, &ties, first_level(input, 0, count, 0));
     while (ties.count) {
         tie run = ties.items[--ties.count];
-        load_digits(input, run, items + run.first);
+        if (input->columns[run.key].storage == STORAGE_NESTED && run.level == 2) {
+            TRY(load_nested_ranks(input, run, items + run.first, scratch, err));
+        } else {
+            load_digits(input, run, items + run.first);
+        }
         radix_sort(items + run.first, spare, run.count);
         if (count > CHECKED_COUNT) TRY(cancel_poll(err));
         for (size_t first = run.first, end; first < run.first + run.count; first = end) {
