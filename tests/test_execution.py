@@ -165,6 +165,16 @@ def test_grouping_of_streaks_with_nulls(check):
     )
 
 
+@pytest.mark.parametrize("options", CONFIGURATIONS)
+def test_aggregates_that_show_the_order_of_their_input(volley, options):
+    rows = "SELECT i FROM range(600000) t(i)"
+    whole = volley.query(f"SELECT first(i) f, last(i) l, list(i) a FROM ({rows})", *options)
+    assert whole.to_pylist() == [{"f": 0, "l": 599999, "a": list(range(600000))}]
+    sql = f"SELECT list(i) a FROM ({rows} ORDER BY -i) GROUP BY i % 2 ORDER BY i % 2"
+    expected = [list(range(599998, -1, -2)), list(range(599999, 0, -2))]
+    assert volley.query(sql, *options)["a"].to_pylist() == expected
+
+
 @pytest.mark.parametrize("limit", ["", "LIMIT 7", "LIMIT 5000 OFFSET 30000"])
 @pytest.mark.parametrize(
     "keys",

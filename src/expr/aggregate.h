@@ -79,6 +79,7 @@ struct aggregate_call {
     const aggregate_call *unordered;
     const expr *filter; /* Only rows for which this is TRUE count. May be NULL. */
     bool is_distinct;   /* The optimizer rewrites these away. */
+    bool shows_order;   /* As its row says. */
     bool counts;        /* The result for no input is 0 rather than NULL. */
     bool ignores_duplicates, ignores_order;
 };
@@ -114,6 +115,7 @@ typedef struct aggregate_def {
     type_id result;         /* TYPE_DECIMAL for the argument's scale in 38 digits. */
     bool counts, ignores_duplicates;
     bool ignores_order;  /* Steps that can retract do so too. */
+    bool shows_order;    /* Without ORDER BY, users expect the order of the input. */
     bool is_ordered_set; /* The key of WITHIN GROUP may stand for the first argument. */
     const aggregate_steps *steps;
     const aggregate_steps *ordered_steps; /* Optional: serve ORDER BY without sorting. */

@@ -307,11 +307,24 @@ static volley_status gather_runs(void *state, size_t *task_count UNUSED, volley_
     return VOLLEY_OK;
 }
 
+/* One worker takes the rows in order. Groups of unsorted rows promise none, and use all workers. */
+static bool must_keep_order(const plan_node *plan) {
+    bool shows_order = false;
+    LIST_EACH (call, plan->aggregate.calls) shows_order |= call->shows_order && !call->order.count;
+    if (!shows_order || !plan->aggregate.keys.count) return shows_order;
+    const plan_node *input = plan->inputs.items[0];
+    while (input->kind != PLAN_SORT && input->kind != PLAN_AGGREGATE &&
+           (input->inputs.count || input->kind == PLAN_SHARED))
+        input = input->kind == PLAN_SHARED ? input->shared.plan->root : input->inputs.items[0];
+    return input->kind == PLAN_SORT;
+}
+
 volley_status aggregation_add_collection(exec_builder *builder, aggregation *self,
                                          volley_error *err) {
     static const exec_operator_ops ops = {sizeof(collect_local), collect_open, collect_process};
     static const exec_step finishing = {plan_last_runs, write_last_run}, gathering = {gather_runs};
     self->sink = NEED(exec_new_operator(builder, self->node, &ops, NULL));
+    self->sink->is_serial = must_keep_order(self->node->plan);
     TRY(exec_build(builder, self->node->plan->inputs.items[0], self->sink, err));
     TRY(exec_add_step(builder, self->node, &finishing, self, err));
     return exec_add_step(builder, self->node, &gathering, self, err);

@@ -57,6 +57,7 @@ static volley_status make_call(arena *owner, const aggregate_def *row, const exp
                            .steps = row->steps,
                            .type = type_of(row->result),
                            .counts = row->counts,
+                           .shows_order = row->shows_order,
                            .ignores_duplicates = row->ignores_duplicates,
                            .ignores_order = row->ignores_order || row->steps->retract};
     size_t count = aggregate_param_count(row);

@@ -137,6 +137,7 @@ const aggregate_def aggregate_list_defs[] = {
      .params = {AGGREGATE_ANY},
      .steps = &list_steps,
      .bind = bind_list,
+     .shows_order = true,
      .doc = "A list of the values, NULLs included.",
      .example = {"list(x ORDER BY x)", "(3), (NULL), (1)", "[1, 3, NULL]"}},
     {BEST_ROW("min", least, AGGREGATE_ANY), .ignores_order = true},

@@ -72,7 +72,7 @@ static volley_status bind_as_text(arena *owner, aggregate_call *call, volley_err
 
 #define JOINED_ROW                                                                                 \
     .name = "string_agg", .aliases = {"group_concat", "listagg"}, .result = TYPE_VARCHAR,          \
-    .steps = &joined_steps, .bind = bind_as_text
+    .steps = &joined_steps, .shows_order = true, .bind = bind_as_text
 
 const aggregate_def aggregate_string_defs[] = {
     {JOINED_ROW, .params = {AGGREGATE_ANY},
