@@ -137,7 +137,10 @@ static void print_figures(text_builder *text, const plan_node *node, const plan_
 
 static void print_tree(text_builder *text, const plan_node *node, int depth,
                        const plan_profile *profiles) {
-    text_printf(text, "%*s", 2 * depth, "");
+    enum {
+        INDENTED_DEPTH_MAX = 200
+    }; /* So that the text does not grow with the square of the depth. */
+    text_printf(text, "%*s", 2 * MIN(depth, INDENTED_DEPTH_MAX), "");
     print_title(text, node);
     print_figures(text, node, profiles);
     PLAN_EACH_FIELD (part, node) print_field(text, node, part);
