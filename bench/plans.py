@@ -91,7 +91,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     parser.add_argument("--only", default="", help="a pattern for the titles or units to run")
     parser.add_argument("--memory", help="Volley's memory setting")
-    parser.add_argument("--cpu", action="store_true", help="report CPU time, on a busy machine")
+    parser.add_argument("--cpu", action="store_true", help="report CPU time, start-up included")
     return parser.parse_args()
 
 

@@ -9,3 +9,7 @@ void cancel_use(cancel_token watched) {
 volley_status cancel_poll(volley_error *err) {
     return cancel_check(thread_token, err);
 }
+
+bool cancel_is_requested(void) {
+    return thread_token.source && thread_token.source->count != thread_token.count;
+}

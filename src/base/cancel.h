@@ -32,6 +32,8 @@ static inline MUST_USE volley_status cancel_check(cancel_token watched, volley_e
  * one batch can poll it. */
 void cancel_use(cancel_token watched);
 MUST_USE volley_status cancel_poll(volley_error *err);
+/* For code that can only report a lack of memory. The statement then reports the cancellation. */
+bool cancel_is_requested(void);
 
 /* For a loop of cheap steps: polls once in many. */
 static ALWAYS_INLINE MUST_USE volley_status cancel_poll_at(size_t index, volley_error *err) {

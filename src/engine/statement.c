@@ -30,6 +30,7 @@ struct engine_statement {
 static volley_status with_advice(const engine_statement *self, volley_status status,
                                  volley_error *err) {
     if (status != VOLLEY_OUT_OF_MEMORY) return status;
+    TRY(cancel_check(self->cancel, err));
     if (!*err->detail) {
         /* It may have changed since the statement began. */
         settings now = {.values[SETTING_MEMORY] = self->connection->budget.limit_bytes};

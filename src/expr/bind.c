@@ -1,11 +1,13 @@
 /* Casts, and the type in which values of several types meet. */
 #include "expr/bind.h"
 
+#include "base/cancel.h"
 #include "expr/cast/cast.h"
 #include "expr/literal.h"
 
 volley_status expr_bind_cast(arena *owner, const expr *operand, sql_type type, bool is_try,
                              const expr **out, volley_error *err) {
+    TRY(cancel_poll(err));
     bool is_constant = operand->kind == EXPR_CONSTANT;
     if (type_equal(operand->type, type) && !(is_constant && operand->is_literal)) {
         *out = operand;

@@ -1,5 +1,6 @@
 #include "expr/expr.h"
 
+#include "base/cancel.h"
 #include "base/name.h"
 #include "expr/cast/cast.h"
 #include "expr/function.h"
@@ -255,6 +256,7 @@ const expr *expr_replace_columns(arena *owner, const expr *tree,
                                  void *context) {
     if (!tree->has_columns) return tree;
     if (tree->kind == EXPR_COLUMN) return replace(context, tree) ?: tree;
+    if (cancel_is_requested()) return NULL;
     const expr **args = NULL;
     for (size_t i = 0; i < tree->arg_count; i++) {
         const expr *arg = expr_replace_columns(owner, tree->args[i], replace, context);

@@ -1,5 +1,6 @@
 #include "expr/expr_map.h"
 
+#include "base/cancel.h"
 #include "vector/hash.h"
 
 static expr_map_entry *find_slot(const expr_map *map, const expr *key) {
@@ -15,8 +16,10 @@ static bool grow(expr_map *map) {
     grown.capacity = MAX(8, 2 * map->capacity);
     grown.entries = arena_alloc_zeroed(map->owner, grown.capacity * sizeof *grown.entries);
     if (!grown.entries) return false;
-    for (size_t i = 0; i < map->capacity; i++)
+    for (size_t i = 0; i < map->capacity; i++) {
+        if (cancel_is_requested()) return false;
         if (map->entries[i].key) *find_slot(&grown, map->entries[i].key) = map->entries[i];
+    }
     *map = grown;
     return true;
 }

@@ -1,5 +1,6 @@
 #include "expr/evaluator.h"
 
+#include "base/cancel.h"
 #include "expr/evaluator/step.h"
 
 struct evaluator {
@@ -29,6 +30,7 @@ volley_status evaluator_create(arena *owner, expr_list exprs, expr_list layout, 
         if (column) column->column_index = i;
     }
     for (size_t i = 0; i < self->steps.capacity; i++) {
+        TRY(cancel_poll_at(i, err));
         UNUSED const step *each = self->steps.entries[i].item;
         assert(!each || each->tree->kind != EXPR_COLUMN || each->column_index < layout.count);
     }

@@ -1,3 +1,4 @@
+#include "base/cancel.h"
 #include "base/name.h"
 #include "sql/parser/ast.h"
 #include "sql/parser/lexer.h"
@@ -139,6 +140,8 @@ static void print_subscript(text_builder *text, const ast_expr *node) {
 }
 
 void ast_print(text_builder *text, const ast_expr *node) {
+    text->failed |= cancel_is_requested();
+    if (text->failed) return;
     const ast_expr *const *args = node->args.items;
     bool prints_not = node->is_negated && node->kind != AST_LIKE && node->kind != AST_IS_NULL;
     if (prints_not) text_put(text, "(NOT ");
