@@ -1,8 +1,11 @@
 /* inline_shared.c: Shared(x) => x, if x has one reader or is cheap to repeat. Each reader can then
  * push its own filters into it. Only small plans are copied, and a plan is measured after its own
  * readers were replaced, so the whole grows by a constant factor at most. */
+#include "optimizer/cost/estimate.h"
 #include "optimizer/passes.h"
 #include "optimizer/properties.h"
+
+enum { JOINED_NODES_MAX = 12, MULTIPLICATION_MIN = 4 };
 
 typedef struct inliner {
     opt_context *ctx;
@@ -16,6 +19,36 @@ static volley_status count_readers(inliner *self, const plan_node *node, volley_
     return id_map_put_number(self->ctx->scratch, &self->reader_counts, id, count + 1, err);
 }
 
+static bool only_joins_tables(const plan_node *node, int *budget) {
+    bool is_inner_join =
+        node->kind == PLAN_JOIN && node->join.kind == JOIN_INNER && !node->join.is_dependent;
+    bool fits = is_inner_join || node->kind == PLAN_SCAN || node->kind == PLAN_FILTER ||
+                node->kind == PLAN_PROJECT;
+    if (!fits || --*budget < 0 || opt_node_is_volatile(node)) return false;
+    LIST_EACH (input, node->inputs)
+        if (!only_joins_tables(*input, budget)) return false;
+    return true;
+}
+
+static volley_status estimate_tree(opt_context *ctx, plan_node *node, double *scanned_rows,
+                                   volley_error *err) {
+    LIST_EACH (input, node->inputs) TRY(estimate_tree(ctx, *input, scanned_rows, err));
+    TRY(opt_estimate(ctx, node, err));
+    if (node->kind == PLAN_SCAN) *scanned_rows += node->estimated_rows;
+    return VOLLEY_OK;
+}
+
+/* A join that multiplies its rows makes them faster than a spool could keep them. */
+static volley_status is_worth_repeating(opt_context *ctx, plan_node *body, bool *out,
+                                        volley_error *err) {
+    *out = opt_is_cheap_to_repeat(body);
+    if (*out || !only_joins_tables(body, &(int){JOINED_NODES_MAX})) return VOLLEY_OK;
+    double scanned_rows = 0;
+    TRY(estimate_tree(ctx, body, &scanned_rows, err));
+    *out = body->estimated_rows > MULTIPLICATION_MIN * scanned_rows;
+    return VOLLEY_OK;
+}
+
 static volley_status inline_readers(inliner *self, plan_node **slot, volley_error *err) {
     plan_node *node = *slot;
     LIST_EACH (input, node->inputs) TRY(inline_readers(self, input, err));
@@ -23,7 +56,9 @@ static volley_status inline_readers(inliner *self, plan_node **slot, volley_erro
     opt_context *ctx = self->ctx;
     plan_node *body = node->shared.plan->root;
     if (id_map_number(&self->reader_counts, node->shared.plan->id) > 1) {
-        if (!opt_is_cheap_to_repeat(body)) return VOLLEY_OK;
+        bool is_worth_it;
+        TRY(is_worth_repeating(ctx, body, &is_worth_it, err));
+        if (!is_worth_it) return VOLLEY_OK;
         TRY(plan_copy(ctx->plan, body, &body, err));
     }
     *slot = NEED(plan_new_node(ctx->plan, PLAN_PROJECT, body, NULL));
