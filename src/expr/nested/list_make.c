@@ -233,7 +233,7 @@ LIST_KERNEL(sort) {
     TRY(sort_rows(&(sort_input){&key, &column, 1}, order, list.count, work->row_memory, err));
     for (size_t i = 0; i < list.count; i++) {
         if (row->variant & GIVES_POSITIONS) {
-            TRY(list_builder_add(&work->result, &(int64_t){order[i] + 1}, err));
+            TRY(list_builder_add(&work->result, &(value_payload){.i64 = order[i] + 1}, err));
         } else {
             TRY(add_element(work, &list, order[i], err));
         }

@@ -8,11 +8,9 @@
 static volley_status make_node(parser *p, ast_kind kind, size_t position, const char *text,
                                const ast_expr *first, const ast_expr *second, ast_expr **out,
                                volley_error *err) {
-    ast_expr *node = NEED(parser_new_expr(p, kind, position, text, NULL));
-    TRY(parser_add_arg(p, node, first, err));
-    if (second) TRY(parser_add_arg(p, node, second, err));
-    *out = node;
-    return VOLLEY_OK;
+    *out = parser_new_expr(p, kind, position, text, NULL);
+    TRY(parser_add_arg(p, NEED(*out), first, err));
+    return second ? parser_add_arg(p, *out, second, err) : VOLLEY_OK;
 }
 
 static volley_status parse_parameters(parser *p, const name_list **out, volley_error *err) {
