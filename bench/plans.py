@@ -76,7 +76,15 @@ def run_once(command: list[str], case: Case, output_format: str, folder: Path) -
 def measure(options: argparse.Namespace, shape: Shape, size: int, folder: Path) -> Run:
     case, script = shape.make(size), folder / "statement.sql"
     script.write_text(write_table(folder) + case.sql)
-    command = [options.volley, "sql", "--timing", "--format", shape.output_format, "-f", script]
+    command = [
+        options.volley,
+        "sql",
+        "--timing",
+        "--format",
+        shape.output_format,
+        "-f",
+        str(script),
+    ]
     if options.memory:
         command += ["--memory", options.memory]
     runs: list[Run] = []

@@ -216,7 +216,7 @@ static volley_status share(finder *self, repeat trees, volley_error *err) {
     for (subplan *tree = trees.first; tree; tree = tree->next)
         if (!tree->is_dropped && tree->needed_share >= NEEDED_SHARE_MIN)
             LIST_PUSH(ctx->scratch, &uses, (use){tree});
-    if (self->merge_budget <= 0 || !is_worth_sharing(ctx, uses)) return VOLLEY_OK;
+    if (uses.count < 2 || self->merge_budget <= 0 || !is_worth_sharing(ctx, uses)) return VOLLEY_OK;
     plan_node *kept = *uses.items[0].tree->slot;
     LIST_EACH (each, uses) {
         TRY(cancel_poll(err));
