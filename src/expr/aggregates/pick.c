@@ -145,7 +145,8 @@ static ALWAYS_INLINE uint64_t string_head(const string_view *string) {
     return __builtin_bswap64(LOAD(uint64_t, string_data(string)));
 }
 
-static string_view extreme_string(const string_view *values, const uint32_t *slots, size_t count, bool is_max) {
+static string_view extreme_string(const string_view *values, const uint32_t *slots, size_t count,
+                                  bool is_max) {
     uint64_t flip = is_max ? UINT64_MAX : 0;
     const string_view *best = &values[slots ? slots[0] : 0];
     uint64_t best_head = string_head(best) ^ flip;
