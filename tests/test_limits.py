@@ -29,6 +29,14 @@ def macro_chain(body, length):
     return f"CREATE MACRO m0(x) AS x + 1; {links} SELECT m{length}(0)"
 
 
+def late_view_chain(body, length):
+    """Links the views from the last down, so that only the query binds the whole chain."""
+    stubs = join("", "CREATE VIEW c{i} AS SELECT 0 AS x;", length + 1)
+    link = "CREATE OR REPLACE VIEW c{i} AS " + body + ";"
+    links = "".join(link.format(i=i, before=i - 1) for i in range(length, 0, -1))
+    return f"{stubs}{links} FROM c{length}"
+
+
 def join_chain(length):
     joins = join(" ", "JOIN range(3) t{i}(x) ON t{i}.x = t{before}.x", length, start=1)
     return f"SELECT count(*) FROM range(3) t0(x) {joins}"
@@ -156,7 +164,7 @@ REFUSED = {
     "except chain": (lambda: "SELECT 1" + " EXCEPT SELECT 2" * DEEP, NESTED),
     "cte chain": (lambda: cte_chain(NEXT, 21_000), NESTED),
     "view chain": (
-        lambda: view_chain(nest("FROM (", NEXT, ")", 490), 45),
+        lambda: late_view_chain(nest("FROM (", NEXT, ")", 490), 45),
         NESTED,
     ),
     "alias chain": (
