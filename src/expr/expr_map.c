@@ -3,6 +3,8 @@
 #include "base/cancel.h"
 #include "vector/hash.h"
 
+enum { CLEARED_ENTRIES = 1 << 16 }; /* At a time, since touching fresh pages is slow. */
+
 static expr_map_entry *find_slot(const expr_map *map, const expr *key) {
     for (uint64_t at = key->is_volatile ? hash_integer((uintptr_t)key) : key->hash;; at++) {
         expr_map_entry *entry = &map->entries[at & (map->capacity - 1)];
@@ -14,8 +16,13 @@ static expr_map_entry *find_slot(const expr_map *map, const expr *key) {
 static bool grow(expr_map *map) {
     expr_map grown = *map;
     grown.capacity = MAX(8, 2 * map->capacity);
-    grown.entries = arena_alloc_zeroed(map->owner, grown.capacity * sizeof *grown.entries);
+    grown.entries = arena_alloc(map->owner, grown.capacity * sizeof *grown.entries);
     if (!grown.entries) return false;
+    for (size_t i = 0; i < grown.capacity; i += CLEARED_ENTRIES) {
+        if (cancel_is_requested()) return false;
+        memset(grown.entries + i, 0,
+               MIN(grown.capacity - i, CLEARED_ENTRIES) * sizeof *grown.entries);
+    }
     for (size_t i = 0; i < map->capacity; i++) {
         if (cancel_is_requested()) return false;
         if (map->entries[i].key) *find_slot(&grown, map->entries[i].key) = map->entries[i];

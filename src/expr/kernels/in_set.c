@@ -1,5 +1,6 @@
 #include "expr/kernels/in_set.h"
 
+#include "base/cancel.h"
 #include "base/cpu.h"
 #include "expr/kernels/compare.h"
 #include "expr/kernels/flags.h"
@@ -49,6 +50,7 @@ volley_status in_set_create(arena *owner, const expr *node, const in_set **out, 
     set->slots = NEW_ARRAY(owner, set_slot, capacity);
     set->items = ALLOC(owner, char, width * node->arg_count);
     for (size_t i = 1; i < node->arg_count; i++) {
+        TRY(cancel_poll_at(i, err));
         assert(node->args[i]->kind == EXPR_CONSTANT);
         const value *item = &node->args[i]->constant;
         set->has_null |= item->is_null;
