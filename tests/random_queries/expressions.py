@@ -1,7 +1,6 @@
 """Random expressions of a wanted kind: values, predicates, aggregates and window calls."""
 
 import random
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -28,13 +27,6 @@ LIST_TRANSFORMS = [
     "list_filter({}, lambda e: e IS NOT NULL)",
     "{}[2:]",
 ]
-
-
-def windowed(call: str, over: str) -> str:
-    """DuckDB's quantiles are wrong under EXCLUDE."""
-    if call.startswith(("median", "quantile")):
-        over = re.sub(r" EXCLUDE [A-Z ]+", "", over)
-    return call + over
 
 
 class Column(NamedTuple):
@@ -213,7 +205,7 @@ class Expressions(ABC):
         call, wrapper = self.aggregate_call(own, kind, bool(over))
         if self.chance(0.15):
             call += f" FILTER (WHERE {self.predicate(own)})"
-        return wrapper.format(windowed(call, over))
+        return wrapper.format(call + over)
 
     def argument(self, scope: Scope, kind: Kind) -> str:
         """Names a column of the scope, so that the aggregate belongs to its query."""
@@ -262,7 +254,7 @@ class Expressions(ABC):
         small, distinct = self.argument(scope.own(), SMALL), self.pick(["", "", "DISTINCT "])
         calls = [f"sum({distinct}{self.pick(summable or [small])})"] * 3
         calls += [f"avg({distinct}{small})", f"median({distinct}{small})"]
-        return windowed(self.pick(calls), over)
+        return self.pick(calls) + over
 
     def frame(self, unit: str, offsets: Sequence[str]) -> str:
         edges = ["UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING"]
@@ -273,7 +265,10 @@ class Expressions(ABC):
         first, last = (
             f"{self.pick(offsets)} {edges[at]}" if at % 2 else edges[at] for at in (start, end)
         )
-        return f" {unit} BETWEEN {first} AND {last}{self.pick(EXCLUSIONS)}"
+        exclusion = self.pick(EXCLUSIONS)
+        if (unit, start, end) == ("RANGE", 0, 1):
+            exclusion = ""  # DuckDB's answers vary from run to run.
+        return f" {unit} BETWEEN {first} AND {last}{exclusion}"
 
     def over(self, scope: Scope, is_total: bool, has_frame: bool) -> str:
         """Without a total order, frames hold whole groups of peers."""
