@@ -265,10 +265,9 @@ class Expressions(ABC):
         first, last = (
             f"{self.pick(offsets)} {edges[at]}" if at % 2 else edges[at] for at in (start, end)
         )
-        exclusion = self.pick(EXCLUSIONS)
-        if (unit, start, end) == ("RANGE", 0, 1):
-            exclusion = ""  # DuckDB's answers vary from run to run.
-        return f" {unit} BETWEEN {first} AND {last}{exclusion}"
+        if (unit, first, last) == ("RANGE", "UNBOUNDED PRECEDING", "0 PRECEDING"):
+            last = "CURRENT ROW"  # The same frame, without DuckDB's fault.
+        return f" {unit} BETWEEN {first} AND {last}{self.pick(EXCLUSIONS)}"
 
     def over(self, scope: Scope, is_total: bool, has_frame: bool) -> str:
         """Without a total order, frames hold whole groups of peers."""

@@ -178,6 +178,8 @@ class Generator(Expressions):
         wanted = self.rng.sample(kinds, min(len(kinds), self.pick([0, 1, 1, 2])))
         keys = [c for kind in wanted for c in scope.local if c.sql == self.column(scope, kind)][:2]
         keys = list(dict.fromkeys(keys + self.some_columns(scope, [0, 1, 1])))
+        # To DuckDB, the bare name of a USING column and its qualified name are two keys.
+        keys = [key for key in keys if not any(key.sql.endswith(f".{k.sql}") for k in keys)]
         columns = keys + [Column(self.aggregate(scope, kind), kind) for kind in kinds]
         text, key = "", [column.sql for column in keys]
         if keys:
