@@ -26,6 +26,7 @@ SIGN_WITHOUT_MEANING = re.compile(r"-(?=0\.0(?!\d)|nan)")
 DUCKDB_FAULTS = {
     "INTERNAL Error": "DuckDB has an internal error",
     "Not implemented Error": "DuckDB has not implemented it",
+    "INTERRUPT Error": "DuckDB does not finish",
 }
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,8 @@ OTHER_WAYS = {
     "with plain window frames": ("SET debug_window_mode = 'separate'", "RESET debug_window_mode"),
     "with ASOF as a plain join": ("SET debug_asof_iejoin = true", "RESET debug_asof_iejoin"),
 }
+# Only a rare query comes near this, such as a quadratic window over a large join.
+PATIENCE_SECONDS = 20
 
 
 def as_text(sql: str) -> str:
@@ -34,6 +37,8 @@ class Oracle:
         self.tables.load(self.connection)
 
     def run(self, sql: str, before: str = "", after: str = "") -> Outcome:
+        watchdog = threading.Timer(PATIENCE_SECONDS, self.connection.interrupt)
+        watchdog.start()
         try:
             outcome = Outcome(rows=self.connection.execute(f"{before};{as_text(sql)}").fetchall())
         except (duckdb.InternalException, duckdb.FatalException) as error:
@@ -43,6 +48,8 @@ class Oracle:
             return Outcome(error=str(error))
         except duckdb.Error as error:
             outcome = Outcome(error=str(error))
+        finally:
+            watchdog.cancel()
         if after:
             self.connection.execute(after)
         return outcome
