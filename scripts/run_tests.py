@@ -1,11 +1,10 @@
-"""Runs the tests on the release and the sanitizer build side by side, and prints one count."""
+"""Runs the tests on the release build and then on the sanitizer build, and prints one count."""
 
 import os
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -42,25 +41,24 @@ def run_suite(build: str) -> Counter[str]:
         options = [
             "-q",
             "-rfEs",
+            "--numprocesses=logical",
+            "--dist=loadfile",
             "--continue-on-collection-errors",
             f"--junitxml={report}",
             f"--basetemp={folder}/files",
         ]
+        print(f"\nTests on {build}:", flush=True)
         process = subprocess.run(
             [sys.executable, "-m", "pytest", *options, *SUITES[build]],
             cwd=ROOT,
             env={**os.environ, "VOLLEY_BUILD": build},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
         )
-        print(f"\nTests on {build}:\n{process.stdout.decode(errors='replace')}", flush=True)
         return count_outcomes(report, process.returncode)
 
 
 def main() -> int:
     print(f"Running the tests on {' and '.join(SUITES)}; this takes a few minutes.", flush=True)
-    with ThreadPoolExecutor() as pool:
-        counts = sum(pool.map(run_suite, SUITES), Counter[str]())
+    counts = sum(map(run_suite, SUITES), Counter[str]())
     passed, failed, skipped = counts["passed"], counts["failed"], counts["skipped"]
     (ROOT / "build" / "test-counts").write_text(f"{passed} {failed} {skipped}\n")
     print(f"{passed} passed, {failed} failed" + (f", {skipped} skipped" if skipped else ""))

@@ -122,6 +122,7 @@ static bool bit_at(cell at, int buffer_index) {
 }
 
 static int128 integer_at(cell at, size_t width, bool is_signed) {
+    assert(width > 0); /* The format was accepted. */
     uint128 bits = 0;
     memcpy(&bits, item_at(at, width), width);
     size_t unused = 8 * (sizeof bits - width);
