@@ -35,6 +35,9 @@ def sort_columns(sql: str, names: list[str]) -> list[int]:
     keys = [key.split()[0].split(".")[-1].lower() for key in clause[1].split(",")] if clause else []
     places = {name.lower(): place for place, name in enumerate(names)}
     places |= {str(place + 1): place for place in range(len(names))}
+    for column, alias in re.findall(r"(\w+)\s+(?:as\s+)?(\w+),", sql.lower()):
+        if alias in places:
+            places.setdefault(column, places[alias])
     is_known = set(keys) <= set(places) if clause else "ORDER BY" not in sql.upper()
     return [places[key] for key in keys] if is_known else list(range(len(names)))
 
